@@ -1,0 +1,14 @@
+from .analysis.analyze import analyze as analyze
+from .augment.batch import augment_files as augment_files
+from .augment.pipeline import Augment as Augment
+from .benchmark.evaluate import evaluate as evaluate
+from .benchmark.score import score as score
+from .findings import DataError as DataError
+from .findings import Finding as Finding
+from .findings import UsageError as UsageError
+from .metrics import eer as eer
+from .release.export import export_release as export_release
+from .release.loader import load as load
+from .release.publish import publish_release as publish_release
+from .training.mixture import mixture as mixture
+from .training.train import train as train

@@ -1,0 +1,1 @@
+"""What a call did to the audio."""

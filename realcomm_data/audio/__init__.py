@@ -1,0 +1,1 @@
+"""Decoding, encoding, measuring and matching of audio."""

@@ -1,0 +1,1 @@
+"""RealComm-Aug: simulated rooms, devices, files and calls."""

@@ -1,0 +1,20 @@
+"""The `realcomm` command. Each command imports its work when it runs, so that --help is instant."""
+
+import typer
+
+from . import analysis, augment, benchmark, corpus, generalisation, release
+
+app = typer.Typer(
+    help="Build, check, publish and benchmark audio-deepfake data recorded over real phone calls.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for module in (corpus, release, augment, benchmark, analysis, generalisation):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    app(prog_name="realcomm")

@@ -1,0 +1,5 @@
+"""Commands that analyse a release."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that augment audio and train the reference detector."""
+
+import typer
+
+app = typer.Typer()

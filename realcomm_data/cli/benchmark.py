@@ -1,0 +1,5 @@
+"""Commands that score detectors and evaluate their scores."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that make and check a corpus."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that test how detectors generalise."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that publish and export a release."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""A corpus folder: its tables, splits and new recordings."""

@@ -1,0 +1,1 @@
+"""A small simulated corpus, taken through the whole toolkit."""

@@ -1,0 +1,1 @@
+"""The parallel passes over a corpus's audio."""

@@ -1,0 +1,1 @@
+"""A release folder: writing, reading, publishing and exporting it."""

@@ -1,0 +1,1 @@
+"""Training mixtures and the reference detector."""
