@@ -1,0 +1,71 @@
+"""Reading single clips out of a release's shards, from any thread or process."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+from ..findings import DataError
+from .manifest import read_manifest, read_rows
+from .shards import Shard, audio_spans, damaged
+
+WAV_HEADER = 44
+
+
+class Reader:
+    """A release in a local folder. It keeps no file open, so it can be forked and pickled."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.manifest = read_manifest(folder)
+        self._spans: dict[int, tuple[str, np.ndarray]] = {}
+
+    def rows(self, shards: list[Shard]) -> pd.DataFrame:
+        """The shards' metadata, indexed by each row's address: its shard's number and its place there."""
+        numbers = {shard.path: number for number, shard in enumerate(self.manifest.shards)}
+        addresses = [
+            np.repeat([numbers[shard.path] for shard in shards], [shard.rows for shard in shards]),
+            np.concatenate([np.arange(shard.rows) for shard in shards]),
+        ]
+        return self._read_rows(shards).set_axis(pd.MultiIndex.from_arrays(addresses))
+
+    def fetch(self, shard: Shard) -> Path:
+        """The shard as a local file."""
+        return self.folder / shard.path
+
+    def file(self, number: int, place: int, most: int | None = None) -> bytes:
+        """A clip's FLAC or WAV file as it is stored, or its first `most` bytes."""
+        shard = self.manifest.shards[number]
+        if number not in self._spans:
+            path = self.fetch(shard)
+            self._spans[number] = str(path), audio_spans(self.folder, shard)
+        name, spans = self._spans[number]
+        position, size = spans[place].tolist()
+        wanted = size if most is None else min(size, most)
+        try:
+            with io.FileIO(name) as file:
+                file.seek(position - 4)
+                declared, data = int.from_bytes(file.read(4), "little"), file.read(wanted)
+        except FileNotFoundError as error:
+            raise DataError([damaged(shard, "was removed after the release was opened")]) from error
+        if declared != size or len(data) != wanted:
+            raise DataError([damaged(shard, "is not laid out as `realcomm build` writes it")])
+        return data
+
+    def samples(self, number: int, place: int, start: int, stop: int) -> np.ndarray:
+        """A clip's int16 samples from `start` to `stop`. What comes later is not decoded."""
+        if self.manifest.recipe["audio"]["format"] == "wav":
+            samples = np.frombuffer(self.file(number, place, WAV_HEADER + 2 * stop), "<i2", offset=WAV_HEADER)
+        else:
+            try:
+                samples = soundfile.read(io.BytesIO(self.file(number, place)), stop, dtype="int16")[0]
+            except soundfile.SoundFileError:
+                samples = np.zeros(0, np.int16)
+        if len(samples) < stop:
+            raise DataError([damaged(self.manifest.shards[number], f"has broken audio in row {place + 1}")])
+        return samples[start:stop]
+
+    def _read_rows(self, shards: list[Shard]) -> pd.DataFrame:
+        return read_rows(self.folder, shards)
