@@ -50,25 +50,31 @@ def with_ids(rows: pd.DataFrame, ids: Iterable[str], place: str) -> pd.DataFrame
     return found
 
 
+def read_folds(path: PathLike) -> pd.DataFrame:
+    """A table written by `realcomm folds`: fold, id and role, indexed by row."""
+    table, findings = read_table(Path(path), FOLD_COLUMNS)
+    stop_on_errors(findings)
+    if missing := [column for column in FOLD_COLUMNS if column not in table]:
+        raise DataError.of("schema", f"{path} has no column {some(missing)}; write it with `realcomm folds`")
+    table = table[list(FOLD_COLUMNS)].assign(role=table["role"].map(str.casefold))
+    if len(strange := table["role"][~table["role"].isin(ROLES)]):
+        row, value = strange.index[0], strange.iloc[0]
+        raise DataError.of("schema", f'{path}, row {row}: role is "{value}"; {use_one_of(value, ROLES)}')
+    return table
+
+
 def fold_ids(fold: tuple[PathLike, str], role: str | None) -> list[str]:
-    """The ids that have `role` in one fold of a table written by `realcomm folds`."""
+    """The ids that have `role` in one fold."""
     if not isinstance(fold, tuple | list) or len(fold) != 2:
         raise UsageError('fold is a file and a name, such as fold=("folds.csv", "F5-TTS")')
     if role not in ROLES:
         raise UsageError(f'role is {role!r}; a fold needs role="train" or role="test"')
-    path, name = Path(fold[0]), str(fold[1])
-    table, findings = read_table(path, FOLD_COLUMNS)
-    stop_on_errors(findings)
-    if missing := [column for column in FOLD_COLUMNS if column not in table]:
-        raise DataError.of("schema", f"{path} has no column {some(missing)}; write it with `realcomm folds`")
+    path, name = fold[0], str(fold[1])
+    table = read_folds(path)
     require_choice("fold", name, table["fold"].unique())
     table = table[table["fold"] == name]
-    roles = table["role"].str.casefold()
-    if len(strange := table[~roles.isin(ROLES)]):
-        row, value = strange.index[0], strange["role"].iloc[0]
-        raise DataError.of("schema", f'{path}, row {row}: role is "{value}"; {use_one_of(value, ROLES)}')
-    ids = table["id"][roles == role]
-    if both := sorted(set(ids) & set(table["id"][roles != role])):
+    ids = table["id"][table["role"] == role]
+    if both := sorted(set(ids) & set(table["id"][table["role"] != role])):
         raise DataError.of("leak-source", f"{path}: fold {name} trains and tests on {some(both)}; give each one role")
     if ids.empty:
         raise DataError.of("schema", f"{path}: fold {name} has no {role} row; write it with `realcomm folds`")
