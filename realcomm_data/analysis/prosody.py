@@ -10,6 +10,7 @@ PITCH_RATE = 8_000
 PITCH_RANGE_HZ = (65, 450)
 ACTIVE_WITHIN_DB = 30
 VOICED_ABOVE = 0.6
+OCTAVE_SLIP = 10  # semitones
 MFCCS = 4
 TINY = 1e-12
 
@@ -58,7 +59,12 @@ def prosodic_features(samples: np.ndarray, rate: int) -> dict[str, float]:
 
 def _voice(samples: np.ndarray, active: np.ndarray) -> dict[str, float]:
     hz, periodicity = (track[: len(active)] for track in _pitch(samples))
-    voiced = active & (periodicity > VOICED_ABOVE)
+    low, high = PITCH_RANGE_HZ
+    semitones = 12 * np.log2(hz / 27.5)
+    # YIN answers every frame: with an end of its range where it finds no period, and at times an octave off.
+    voiced = active & (periodicity > VOICED_ABOVE) & (hz > 1.02 * low) & (hz < 0.98 * high)
+    if voiced.any():
+        voiced &= np.abs(semitones - np.median(semitones[voiced])) < OCTAVE_SLIP
     runs = np.count_nonzero(np.diff(voiced.astype(int), prepend=0) == 1)
     found = {
         "voiced_share": voiced.sum() / active.sum(),
@@ -66,7 +72,6 @@ def _voice(samples: np.ndarray, active: np.ndarray) -> dict[str, float]:
     }
     if not (steady := voiced[1:] & voiced[:-1]).any():
         return found
-    semitones = 12 * np.log2(hz / 27.5)
     harmonic = np.minimum(periodicity[voiced], 0.9999)
     return found | {
         "pitch_median": np.median(semitones[voiced]),
