@@ -1,0 +1,120 @@
+"""Plans: drawing one from a recipe, and carrying it out.
+
+A plan is JSON: a scenario, and steps that each name a stage, an operation and all of that operation's arguments.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..findings import UsageError, require_choice
+from ..randomness import generator
+from ..recipe import Recipe
+from . import codecs, device, environment, network
+from .dsp import peak
+from .recipes import CODEC_TABLES, STAGES
+from .sounds import Sounds
+
+Plan = dict[str, Any]
+Step = dict[str, Any]
+Operation = Callable[..., np.ndarray]
+
+PLAN_VERSION = 1
+# In the order in which a stage runs them.
+OPERATIONS: dict[str, Operation] = {
+    operation.__name__: operation
+    for operation in (
+        *(environment.reverb, environment.noise),
+        *(device.response, device.equaliser, device.capture_noise, device.suppression, device.gate, device.level),
+        *(device.gain_control, device.nonlinearity, device.compression, device.quantisation),
+        *(network.bandwidth, codecs.codec, network.packet_loss, network.jitter),
+    )
+}
+# The operations that can draw a file from one of the recipe's folders, and what then runs in their place.
+RECORDED: dict[str, tuple[str, Operation]] = {
+    "reverb": ("rooms", environment.recorded_response),
+    "noise": ("noise", environment.recorded_noise),
+    "response": ("devices", environment.recorded_response),
+}
+
+
+def draw_plan(recipe: Recipe, sounds: Mapping[str, Sounds], token: str) -> Plan:
+    """Each operation has random numbers of its own, so changing one in the recipe leaves the others' draws alone."""
+    rng = generator(token, "scenario")
+    scenario = _weighted(recipe["scenarios"], rng)
+    chances = {**recipe["through"].get(scenario, {}), scenario: 1}
+    stages = [stage for stage, luck in zip(STAGES, rng.random(4), strict=True) if luck < chances.get(stage, 0)]
+    steps = [
+        {"stage": stage, "operation": name, **_arguments(recipe, stage, name, sounds, generator(token, stage, name))}
+        for stage in stages
+        for name in _operations(recipe[stage], generator(token, stage))
+    ]
+    return {"version": PLAN_VERSION, "scenario": scenario, "steps": steps}
+
+
+def apply_plan(plan: Plan, samples: np.ndarray, rate: int, sounds: Mapping[str, Sounds]) -> np.ndarray:
+    if not isinstance(plan, Mapping) or not isinstance(plan.get("steps"), list):
+        raise UsageError("a plan is a dict with a list of steps; get one from Augment.draw or json.load")
+    if plan.get("version", PLAN_VERSION) != PLAN_VERSION:
+        raise UsageError(f"the plan has version {plan['version']}, and only {PLAN_VERSION} is known; upgrade")
+    result = samples
+    for operation, arguments in _calls(plan["steps"], rate, sounds):
+        result = operation(result, rate, **arguments)
+    # Turned down as a whole, since clipping would be a distortion that the plan does not name.
+    return result / max(peak(result) / max(peak(samples), 1.0), 1.0)
+
+
+def _operations(stage: Recipe, rng: np.random.Generator) -> list[str]:
+    chances = {name: stage[name]["p"] for name in OPERATIONS if name in stage}
+    names = [name for name, chance in chances.items() if rng.random() < chance]
+    if "response" in names and "equaliser" in names:
+        names.remove("equaliser")
+    return names or ([_weighted(chances, rng)] if any(chances.values()) else [])
+
+
+def _arguments(recipe: Recipe, stage: str, name: str, sounds: Mapping[str, Sounds], rng: np.random.Generator) -> Step:
+    if name == "codec":
+        table = recipe[CODEC_TABLES[stage]]
+        codec = _weighted({codec: settings["weight"] for codec, settings in table.items()}, rng)
+        return {"name": codec, **{key: _value(value, rng) for key, value in table[codec].items() if key != "weight"}}
+    operation, drawn = OPERATIONS[name], {}
+    if name in RECORDED and (folder := sounds.get(RECORDED[name][0])):
+        operation, drawn = RECORDED[name][1], {"file": folder.names[rng.integers(len(folder.names))]}
+    settings = {**recipe[stage][name], "seed": int(rng.integers(2**32))}
+    return drawn | {key: _value(settings[key], rng) for key in _signature(operation).parameters if key in settings}
+
+
+def _value(setting: Any, rng: np.random.Generator) -> Any:
+    luck = rng.random()
+    if isinstance(setting, dict):
+        return setting["one_of"][int(luck * len(setting["one_of"]))]
+    return round(setting[0] + luck * (setting[1] - setting[0]), 4) if isinstance(setting, list) else setting
+
+
+def _weighted(weights: Mapping[str, float], rng: np.random.Generator) -> str:
+    edges = np.cumsum(list(weights.values()))
+    return list(weights)[edges.searchsorted(rng.random() * edges[-1], side="right")]
+
+
+def _calls(steps: list[Step], rate: int, sounds: Mapping[str, Sounds]) -> Iterator[tuple[Operation, Step]]:
+    for number, step in enumerate(steps, 1):
+        name = step.get("operation", "")
+        require_choice(f"the operation of step {number}", name, OPERATIONS)
+        operation = OPERATIONS[name]
+        arguments = {key: value for key, value in step.items() if key not in ("stage", "operation")}
+        if name in RECORDED and "file" in arguments:
+            kind, operation = RECORDED[name]
+            if kind not in sounds:
+                raise UsageError(f"step {number} uses {step['file']}; pass the folder that holds it as {kind}=")
+            arguments["sound"] = sounds[kind].read(arguments.pop("file"), rate)
+        try:
+            _signature(operation).bind(None, rate, **arguments)
+        except TypeError as error:
+            raise UsageError(f"step {number}, {name}: {error}; compare it with a step from Augment.draw") from None
+        yield operation, arguments
+
+
+_signature = cache(inspect.signature)
