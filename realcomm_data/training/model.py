@@ -1,0 +1,156 @@
+"""The reference detector: its scoring, which needs only NumPy, and its file, which is plain JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..analysis.pretrained import Pretrained
+from ..audio.decode import RATE
+from ..files import PathLike, write_file
+from ..findings import DataError, UsageError
+from .features import KINDS, Features
+
+FORMAT = "realcomm-detector"
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 256 * 2**20
+TABLE = "table"
+
+
+@dataclass
+class Scaler:
+    """Keeps some columns and standardises them. A missing value becomes the mean."""
+
+    columns: list[int]
+    pooled: np.ndarray  # mean and standard deviation
+    languages: dict[str, np.ndarray]  # the same by language; one that training lacked gets `pooled`
+
+    def __call__(self, values: np.ndarray, language: str) -> np.ndarray:
+        mean, deviation = self.languages.get(language, self.pooled)
+        scaled = (values[:, self.columns] - mean) / deviation
+        return np.where(np.isnan(scaled), 0, scaled)
+
+
+@dataclass
+class Linear:
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return values @ self.weights + self.bias
+
+
+@dataclass
+class Gaussians:
+    """A Gaussian mixture with diagonal covariances for each label, spoof first."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    def __post_init__(self) -> None:
+        # Each component's log density is linear in (x, x squared), so one product gives them all.
+        precisions = 1 / self.variances
+        slopes = np.concatenate([self.means * precisions, -precisions / 2], axis=2)
+        constants = np.log(self.weights) - (np.log(self.variances) + self.means**2 * precisions).sum(axis=2) / 2
+        self._slopes = slopes.reshape(self.weights.size, -1).astype(np.float32)
+        self._constants = constants[..., None].astype(np.float32)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        values = values.astype(np.float32, copy=False)
+        densities = (self._slopes @ np.hstack([values, values**2]).T).reshape(*self.weights.shape, -1) + self._constants
+        peaks = densities.max(axis=1)
+        spoof, bonafide = peaks + np.log(np.exp(np.maximum(densities - peaks[:, None], -60)).sum(axis=1))
+        return bonafide - spoof
+
+
+CLASSIFIERS = {"Linear": Linear, "Gaussians": Gaussians}
+
+
+@dataclass
+class Detector:
+    """Scores are log-likelihood ratios (for lfcc, the mean over frames); higher means bona fide."""
+
+    features: Features
+    scaler: Scaler
+    classifier: Linear | Gaussians
+    names: list[str] = field(default_factory=list)  # of the columns kept, where they have names
+    training: dict[str, Any] = field(default_factory=dict)
+    sample_rate = RATE
+    length = None  # `score` then passes whole clips
+
+    @property
+    def description(self) -> dict[str, Any]:
+        speech_model = self.features.speech_model
+        return {"features": self.features.kind, "speech_model": speech_model and speech_model.name, **self.training}
+
+    @property
+    def needs_language(self) -> bool:
+        return bool(self.scaler.languages)
+
+    def __call__(self, clips: Sequence[np.ndarray] | np.ndarray, languages: Sequence[str] | None = None) -> np.ndarray:
+        """One score for each clip of 16 kHz float samples. Clips may differ in length."""
+        if self.features.kind == TABLE:
+            raise UsageError("this model reads a table of features, not audio; use `realcomm score-table`")
+        if any(np.ndim(clip) != 1 for clip in clips):
+            raise UsageError("give a list of mono clips; for one clip, write detector([samples])")
+        return self.score_features(map(self.features, clips), languages)
+
+    def score_features(self, clips: Iterable[np.ndarray], languages: Sequence[str] | np.ndarray | None) -> np.ndarray:
+        if languages is None and self.needs_language:
+            raise UsageError("this model normalises by language; give each clip's language")
+        scaled = (self.scaler(values, "" if languages is None else languages[i]) for i, values in enumerate(clips))
+        return np.array([self.classifier(values).mean(dtype=np.float64) for values in scaled])
+
+    def save(self, path: Path) -> None:
+        check_model_path(path)
+        stored = {"format": FORMAT, "format_version": FORMAT_VERSION, "type": type(self.classifier).__name__}
+        write_file(path, json.dumps(stored | asdict(self), default=np.ndarray.tolist, allow_nan=False) + "\n")
+
+
+def is_model(path: PathLike) -> bool:
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return f'"{FORMAT}"'.encode() in file.read(200)
+
+
+def check_model_path(path: Path) -> None:
+    if path.exists() and not is_model(path):
+        raise UsageError(f"{path} exists and is not a model from `realcomm train`; choose another name")
+
+
+def load_model(path: PathLike) -> Detector:
+    """Read what `train` wrote. The file holds numbers and names only, and reading it runs no code."""
+    if not is_model(path) or Path(path).stat().st_size > MAX_MODEL_BYTES:
+        raise UsageError(f"{path} is not a model; make one with `realcomm train`")
+    try:
+        stored = json.loads(Path(path).read_bytes())
+        if (version := stored["format_version"]) <= FORMAT_VERSION:
+            return _detector(stored)
+    except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+        raise DataError.of("model-damaged", f"{path} is damaged ({error}); copy it again, or train again") from error
+    message = f"{path} has format version {version}, and this realcomm-data reads up to {FORMAT_VERSION}; upgrade it"
+    raise DataError.of("model-version", message)
+
+
+def _detector(stored: dict[str, Any]) -> Detector:
+    def arrays(lists: dict[str, Any]) -> dict[str, np.ndarray]:
+        return {name: np.array(values, float) for name, values in lists.items()}
+
+    scaler, speech_model = stored["scaler"], stored["features"]["speech_model"]
+    detector = Detector(
+        Features(stored["features"]["kind"], Pretrained(**speech_model) if speech_model else None),
+        Scaler(scaler["columns"], np.array(scaler["pooled"], float), arrays(scaler["languages"])),
+        CLASSIFIERS[stored["type"]](**arrays(stored["classifier"])),
+        stored["names"],
+        stored["training"],
+    )
+    languages = ["", *detector.scaler.languages]
+    trial = detector.score_features([np.zeros((1, max(scaler["columns"]) + 1))] * len(languages), languages)
+    if detector.features.kind not in (*KINDS, TABLE) or not np.isfinite(trial).all():
+        raise ValueError("it gives no score")
+    return detector

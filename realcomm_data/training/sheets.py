@@ -1,0 +1,57 @@
+"""The small tables that training reads and writes."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..findings import DataError, Finding, UsageError, some, stop_on_errors, use_one_of
+from ..schema import LABELS
+from ..tables import read_table, write_csv
+
+
+def read_sheet(path: Path, needed: Sequence[str], known: Iterable[str] = ()) -> pd.DataFrame:
+    table, findings = read_table(path, [*needed, *known])
+    stop_on_errors(findings)
+    if missing := [column for column in needed if column not in table]:
+        raise DataError.of("schema", f"{path} has no column {some(missing)}; it needs {some(needed)}")
+    if table.empty:
+        raise DataError.of("schema", f"{path} has no rows; add them under the header")
+    return table
+
+
+def refuse_cells(path: Path, cells: pd.Series, remedy: str) -> None:
+    """Raise an error for each of these cells of one column, if there are any."""
+    place = str(path)
+    stop_on_errors(
+        [
+            Finding("schema", f'{place}, row {row}: {cells.name} is "{cell}"; {remedy}', table=place, row=row)
+            for row, cell in cells.items()
+        ]
+    )
+
+
+def read_labelled_files(path: Path) -> list[dict[str, Any]]:
+    """A table with path, label and perhaps language. Paths are absolute, or relative to the table."""
+    table = read_sheet(path, ("path", "label"), ("language", "split"))
+    labels = table["label"].str.casefold().str.replace(r"[\s_-]", "", regex=True)
+    refuse_cells(path, table["label"][~labels.isin(LABELS)], use_one_of("", LABELS))
+    files = [path.resolve().parent / name.replace("\\", "/") for name in table["path"]]
+    return table.assign(id=table["path"], label=labels, audio=files).to_dict("records")
+
+
+def check_table_path(path: Path, columns: Iterable[str]) -> None:
+    """Only an earlier output with the very same columns may be replaced."""
+    header = f"{','.join(columns)}\n".encode()
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(header)) == header:
+                return
+    if path.exists():
+        raise UsageError(f"{path} exists and is not an earlier output of this command; choose another name")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    check_table_path(path, table.columns)
+    write_csv(path, table)
