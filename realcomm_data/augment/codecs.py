@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from ..audio.decode import to_float, to_int16
-from ..findings import UsageError, require_choice
+from ..findings import UsageError
 from . import amr
 from .dsp import at_rate, next_rate, resample
 
@@ -100,13 +100,12 @@ CODECS = {
     "g711_mulaw": Codec(Ffmpeg("pcm_mulaw", "pcm_mulaw"), (8_000,)),
     "g711_alaw": Codec(Ffmpeg("pcm_alaw", "pcm_alaw"), (8_000,)),
     "gsm": Codec(Sndfile("WAV", "GSM610"), (8_000,)),
-    "amr_nb": Codec(amr.NARROWBAND, (8_000,), 40),
+    "amr_nb": Codec(amr.NARROWBAND, (8_000,), 39),
     "amr_wb": Codec(amr.WIDEBAND, (16_000,), 95),
 }
 
 
 def codec(samples: np.ndarray, rate: int, *, name: str, **settings: float) -> np.ndarray:
-    require_choice("codec", name, CODECS)
     chosen = CODECS[name]
     inner = next_rate(rate, chosen.rates)
     if name == "mp3" and settings["kbps"] < 32:

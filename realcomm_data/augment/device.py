@@ -10,7 +10,7 @@ from .environment import add
 FILTER_S = 0.032
 WEBRTC_RATES = (16_000, 32_000, 48_000)
 # In samples at each rate: the suppressor's overlapping frames, and above 16 kHz its band-splitting filters.
-SUPPRESSOR_DELAY = {16_000: 96, 32_000: 194, 48_000: 334}
+SUPPRESSOR_DELAY = {16_000: 96, 32_000: 196, 48_000: 335}
 
 
 def response(

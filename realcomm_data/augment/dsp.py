@@ -32,9 +32,9 @@ def fit(samples: np.ndarray, length: int) -> np.ndarray:
     return np.concatenate([samples, np.zeros(missing, samples.dtype)]) if missing > 0 else samples[:length]
 
 
-def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Filter by overlap-add, keeping the length, the loudness, and the timing of the response's strongest tap."""
-    taps, delay = len(response), int(np.abs(response).argmax())
+def convolve(samples: np.ndarray, response: np.ndarray, delay: int | None = None) -> np.ndarray:
+    """Filter by overlap-add, keeping length and loudness. The delay to remove is by default the strongest tap's."""
+    taps, delay = len(response), int(np.abs(response).argmax()) if delay is None else delay
     size = scipy.fft.next_fast_len(max(min(4 * taps, len(samples) + taps), 2 * taps, 2048), real=True)
     hop = size - taps
     blocks = -(-len(samples) // hop)

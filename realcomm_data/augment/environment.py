@@ -19,7 +19,7 @@ def reverb(samples: np.ndarray, rate: int, *, rt60_s: float, direct_db: float, s
     response[: round(FIRST_REFLECTION_S * rate)] = 0
     response *= 10 ** (-direct_db / 20) / float(np.linalg.norm(response))
     response[0] = 1
-    return convolve(samples, response)
+    return convolve(samples, response, delay=0)
 
 
 def noise(

@@ -13,7 +13,7 @@ from ..audio.decode import MAX_CHANNELS, RATE, read_audio, to_float
 from ..files import PathLike
 from ..findings import UsageError, require_choice
 from ..randomness import digest
-from .plans import Plan, apply_plan, draw_plan
+from .plans import Plan, apply_plan, check_plan, draw_plan
 from .recipes import RecipeLike, augment_recipe
 from .sounds import Sounds
 
@@ -46,7 +46,7 @@ class Augment:
 
     def __call__(self, samples: ArrayLike, sample_rate: int, *, key: object = None, epoch: int = 0) -> np.ndarray:
         """Draw a plan and apply it."""
-        return self.apply(self.draw(key, epoch), samples, sample_rate)
+        return self._apply(self.draw(key, epoch), samples, sample_rate)
 
     def draw(self, key: object = None, epoch: int = 0) -> Plan:
         """A plan, as plain JSON. With a key it depends on seed, key and epoch alone; without, it is new each time."""
@@ -54,9 +54,12 @@ class Augment:
         return draw_plan(self.recipe, self._sounds, token)
 
     def apply(self, plan: Plan, samples: ArrayLike, sample_rate: int) -> np.ndarray:
-        """Follow a plan exactly. `samples` is (samples,) or (channels, samples); the result is float32 of that shape."""
-        if not RATES[0] <= sample_rate <= RATES[1]:
-            raise UsageError(f"sample_rate is {sample_rate}; give it in Hz, from {RATES[0]:,} to {RATES[1]:,}")
+        """Follow a plan exactly on (samples,) or (channels, samples). The result is float32, of that shape."""
+        check_plan(plan, self.recipe)
+        return self._apply(plan, samples, sample_rate)
+
+    def _apply(self, plan: Plan, samples: ArrayLike, sample_rate: int) -> np.ndarray:
+        require_rate(sample_rate)
         waveform = _waveform(samples)
         if not waveform.size:
             return waveform.copy()
@@ -91,6 +94,11 @@ class Augment:
 
     def __repr__(self) -> str:
         return f"Augment(seed={self.seed}, scenarios={self.recipe['scenarios']})"
+
+
+def require_rate(sample_rate: int) -> None:
+    if not RATES[0] <= sample_rate <= RATES[1]:
+        raise UsageError(f"sample_rate is {sample_rate}; give it in Hz, from {RATES[0]:,} to {RATES[1]:,}")
 
 
 def _waveform(samples: ArrayLike) -> np.ndarray:

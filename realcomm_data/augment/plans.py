@@ -4,15 +4,15 @@ A plan is JSON: a scenario, and steps that each name a stage, an operation and a
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..findings import UsageError, require_choice
+from ..findings import UsageError, require_choice, some
 from ..randomness import generator
-from ..recipe import Recipe
+from ..recipe import Recipe, check_recipe
 from . import codecs, device, environment, network
 from .dsp import peak
 from .recipes import CODEC_TABLES, STAGES
@@ -56,15 +56,39 @@ def draw_plan(recipe: Recipe, sounds: Mapping[str, Sounds], token: str) -> Plan:
 
 
 def apply_plan(plan: Plan, samples: np.ndarray, rate: int, sounds: Mapping[str, Sounds]) -> np.ndarray:
-    if not isinstance(plan, Mapping) or not isinstance(plan.get("steps"), list):
-        raise UsageError("a plan is a dict with a list of steps; get one from Augment.draw or json.load")
-    if plan.get("version", PLAN_VERSION) != PLAN_VERSION:
-        raise UsageError(f"the plan has version {plan['version']}, and only {PLAN_VERSION} is known; upgrade")
     result = samples
-    for operation, arguments in _calls(plan["steps"], rate, sounds):
+    for step in plan["steps"]:
+        operation, arguments = _operation(step), _given(step)
+        if "file" in arguments:
+            kind = RECORDED[step["operation"]][0]
+            if kind not in sounds:
+                raise UsageError(f"the plan uses {step['file']}; pass the folder that holds it as {kind}=")
+            arguments["sound"] = sounds[kind].read(arguments.pop("file"), rate)
         result = operation(result, rate, **arguments)
     # Turned down as a whole, since clipping would be a distortion that the plan does not name.
     return result / max(peak(result) / max(peak(samples), 1.0), 1.0)
+
+
+def check_plan(plan: Any, recipe: Recipe) -> None:
+    """Hold a plan that may have been edited to the limits of a recipe."""
+    steps = plan.get("steps") if isinstance(plan, Mapping) else None
+    if not isinstance(steps, list) or not all(isinstance(step, Mapping) for step in steps):
+        raise UsageError("a plan is a dict with a list of steps; get one from Augment.draw or json.load")
+    if plan.get("version", PLAN_VERSION) != PLAN_VERSION:
+        raise UsageError(f"the plan has version {plan['version']}, and only {PLAN_VERSION} is known; upgrade")
+    for number, step in enumerate(steps, 1):
+        place, name = f"step {number} of the plan", step.get("operation")
+        require_choice(f"the operation in {place}", name, OPERATIONS)
+        if name == "codec":
+            require_choice(f"the codec in {place}", name := step.get("name"), codecs.CODECS)
+        table = next(table for table in (*STAGES, *CODEC_TABLES.values()) if name in recipe[table])
+        wanted = {"name", *recipe[table][name]} - {"weight"} if name in codecs.CODECS else _parameters(_operation(step))
+        given = _given(step)
+        if set(given) != set(wanted) or any(isinstance(value, list | dict) for value in given.values()):
+            raise UsageError(f"{place}, {name}, needs one value each for {some(sorted(wanted))}, and nothing else")
+        check_recipe(
+            {table: {name: {key: given[key] for key in given if key in recipe[table][name]}}}, "augment", place
+        )
 
 
 def _operations(stage: Recipe, rng: np.random.Generator) -> list[str]:
@@ -84,7 +108,7 @@ def _arguments(recipe: Recipe, stage: str, name: str, sounds: Mapping[str, Sound
     if name in RECORDED and (folder := sounds.get(RECORDED[name][0])):
         operation, drawn = RECORDED[name][1], {"file": folder.names[rng.integers(len(folder.names))]}
     settings = {**recipe[stage][name], "seed": int(rng.integers(2**32))}
-    return drawn | {key: _value(settings[key], rng) for key in _signature(operation).parameters if key in settings}
+    return drawn | {key: _value(settings[key], rng) for key in _parameters(operation) if key in settings}
 
 
 def _value(setting: Any, rng: np.random.Generator) -> Any:
@@ -99,22 +123,16 @@ def _weighted(weights: Mapping[str, float], rng: np.random.Generator) -> str:
     return list(weights)[edges.searchsorted(rng.random() * edges[-1], side="right")]
 
 
-def _calls(steps: list[Step], rate: int, sounds: Mapping[str, Sounds]) -> Iterator[tuple[Operation, Step]]:
-    for number, step in enumerate(steps, 1):
-        name = step.get("operation", "")
-        require_choice(f"the operation of step {number}", name, OPERATIONS)
-        operation = OPERATIONS[name]
-        arguments = {key: value for key, value in step.items() if key not in ("stage", "operation")}
-        if name in RECORDED and "file" in arguments:
-            kind, operation = RECORDED[name]
-            if kind not in sounds:
-                raise UsageError(f"step {number} uses {step['file']}; pass the folder that holds it as {kind}=")
-            arguments["sound"] = sounds[kind].read(arguments.pop("file"), rate)
-        try:
-            _signature(operation).bind(None, rate, **arguments)
-        except TypeError as error:
-            raise UsageError(f"step {number}, {name}: {error}; compare it with a step from Augment.draw") from None
-        yield operation, arguments
+def _operation(step: Step) -> Operation:
+    name = step["operation"]
+    return RECORDED[name][1] if "file" in step and name in RECORDED else OPERATIONS[name]
 
 
-_signature = cache(inspect.signature)
+def _given(step: Step) -> Step:
+    return {key: value for key, value in step.items() if key not in ("stage", "operation")}
+
+
+@cache
+def _parameters(operation: Operation) -> tuple[str, ...]:
+    """As a plan names them: a sound is named by its file."""
+    return tuple("file" if name == "sound" else name for name in inspect.getfullargspec(operation).kwonlyargs)
