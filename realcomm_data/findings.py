@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,15 @@ class DataError(ValueError):
 
 class UsageError(ValueError):
     """A function or command was asked for something it cannot mean."""
+
+
+def row_finding(row: Any, code: str, problem: str, severity: Any = "error", also: tuple[str, ...] = ()) -> Finding:
+    """A finding about one row of a corpus, or of a release, whose rows have no table."""
+    ids = tuple(dict.fromkeys(name for name in (row.id, row.source_id, *also) if name))
+    if not row.table:
+        return Finding(code, f"{row.id}: {problem}", severity, ids=ids)
+    paths = (row.path,) if row.path else ()
+    return Finding(code, f"{row.table}, row {row.row}: {problem}", severity, row.table, int(row.row), ids, paths)
 
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:

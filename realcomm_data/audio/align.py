@@ -1,0 +1,102 @@
+"""The matcher: the best monotonic path of a source through a recording.
+
+A jitter buffer stalls and then catches up, so the path may slip a frame, or jump, each at a price.
+"""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from .fingerprint import FRAMES_PER_S, NORM, Fingerprint
+
+# In units of one frame that matches perfectly.
+SLIP, JUMP = 0.35, 3.0
+NEARBY = np.ones(FRAMES_PER_S // 2 + 1, np.float32)
+EDGE_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Alignment:
+    score: float  # mean similarity over the source's speech, less the price of slips and jumps
+    columns: np.ndarray  # for each source frame, the recording's frame, or -1
+    similarity: np.ndarray  # for each source frame, its cosine with that frame
+    speech: np.ndarray
+
+    @property
+    def evidence(self) -> float:
+        """The score before averaging: a long match is worth more than a short one."""
+        return self.score * float(self.speech.sum())
+
+    def heard_share(self) -> float:
+        """The share of the source's speech around which the match is near its usual strength."""
+        total = self.speech.sum()
+        if not total:
+            return 0.0
+        middle = slice(len(NEARBY) // 2, len(NEARBY) // 2 + len(self.speech))
+        nearby = np.convolve(self.similarity * self.speech, NEARBY)[middle]
+        nearby /= np.convolve(self.speech, NEARBY)[middle] + 1e-6
+        spoken = np.sort(nearby[self.speech >= self.speech.max() / 2])
+        heard = (self.columns >= 0) & (nearby >= 0.3 * spoken[int(0.8 * len(spoken))])
+        return float(self.speech[heard].sum() / total)
+
+    def lags_s(self) -> tuple[float, float]:
+        """How late the recording is at the source's first sounds, and at its last."""
+        rows = np.flatnonzero(self.columns >= 0)
+        lags = (self.columns[rows] - rows) / FRAMES_PER_S
+        support = np.cumsum(np.maximum(self.similarity[rows], 0) * self.speech[rows])
+        edge = min(EDGE_FRAMES * max(self.score, 0), support[-1] / 2)
+        first, last = np.searchsorted(support, [edge, support[-1] - edge])
+        return float(lags[first]), float(lags[last])
+
+
+def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
+    similarity = source.frames.astype(np.float32) @ recording.frames.astype(np.float32).T
+    unit = np.float32(NORM**2)
+    total, columns, along = _best_path(similarity, source.speech, np.float32(SLIP) * unit, np.float32(JUMP) * unit)
+    return Alignment(float(total / unit / max(source.speech.sum(), 1)), columns, along / unit, source.speech)
+
+
+@numba.njit(cache=True, fastmath={"nnan", "ninf", "nsz"})
+def _best_path(
+    similarity: np.ndarray, speech: np.ndarray, slip: np.float32, jump: np.float32
+) -> tuple[float, np.ndarray, np.ndarray]:
+    rows, width = similarity.shape
+    # totals[i + 1, j + 2] is the best path that ends with source frame i on recording frame j.
+    # Its zero border lets a path start anywhere in the recording, or late in the source.
+    totals = np.zeros((rows + 1, width + 2), np.float32)
+    column_best = np.zeros(width + 2, np.float32)
+    reach = np.empty(width, np.float32)
+    for i in range(rows):
+        above, here, gains, weight = totals[i], totals[i + 1, 2:], similarity[i], speech[i]
+        earlier = np.float32(0)
+        for j in range(width):
+            earlier = max(earlier, above[j])
+            reach[j] = earlier
+        diagonal, straight, skipped = above[1:], above[2:], column_best[1:]
+        for j in range(width):
+            skipped[j] = max(skipped[j], diagonal[j])
+            slipped = max(above[j], straight[j]) - slip
+            here[j] = max(diagonal[j], slipped, max(reach[j], skipped[j]) - jump) + weight * gains[j]
+
+    i, j = rows - 1, np.argmax(totals[rows, 2:])
+    leaving = np.argmax(totals[1:, width + 1])
+    if totals[leaving + 1, width + 1] > totals[rows, j + 2]:
+        i, j = leaving, width - 1
+    total = totals[i + 1, j + 2]
+    columns, along = np.full(rows, -1, np.int32), np.zeros(rows, np.float32)
+    while i >= 0 and j >= 0:
+        columns[i], along[i] = j, similarity[i, j]
+        best, next_i, next_j = totals[i, j + 1], i - 1, j - 1
+        for k in (j, j - 2):
+            if totals[i, k + 2] - slip > best:
+                best, next_j = totals[i, k + 2] - slip, k
+        if totals[i + 1, j + 2] - speech[i] * similarity[i, j] > best + 1:
+            for k in range(j - 1):
+                if totals[i, k + 2] - jump > best:
+                    best, next_j = totals[i, k + 2] - jump, k
+            for k in range(i):
+                if totals[k, j + 1] - jump > best:
+                    best, next_i, next_j = totals[k, j + 1] - jump, k - 1, j - 1
+        i, j = next_i, next_j
+    return total, columns, along

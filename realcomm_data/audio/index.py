@@ -1,0 +1,107 @@
+"""An index that proposes which sources a recording may hold, and where, so that few need aligning.
+
+Each table keys a frame by its nearest random direction and that of a frame shortly after. A source that
+shares many keys with the query, all at one lag, is a candidate.
+"""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+import xxhash
+
+from .fingerprint import BINS, Fingerprint
+
+TABLES, DIRECTIONS = 16, 64
+KEYS = (2 * DIRECTIONS) ** 2
+NO_KEY = KEYS
+LATER = 4
+WINDOW = 300  # frames of the query that vote together
+LAG_BIN = 4
+MIN_VOTES = 4
+_BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * TABLES * DIRECTIONS // 128))
+PROJECTION = np.unpackbits(np.frombuffer(_BITS, np.uint8)).reshape(-1, BINS).astype(np.float32) * 2 - 1
+
+
+def index_keys(sound: Fingerprint) -> np.ndarray:
+    """uint16 (frames, TABLES); NO_KEY in pauses."""
+    return _keys(PROJECTION @ sound.frames.astype(np.float32).T, sound.speech >= 0.25)
+
+
+class Index:
+    def __init__(self, keys: Sequence[np.ndarray]) -> None:
+        # Sources lie on one line, a window apart, so that a lag on that line belongs to one source.
+        lengths = np.array([len(source) for source in keys], np.int64)
+        self._ends = np.cumsum(lengths + WINDOW + 2 * LAG_BIN)
+        self._starts = self._ends - lengths - LAG_BIN
+        places = [start + np.arange(length) for start, length in zip(self._starts, lengths, strict=True)]
+        self._buckets, self._places = _invert(np.concatenate(keys), np.concatenate(places).astype(np.int32))
+        self._votes = np.zeros(self._ends[-1] // LAG_BIN + 2, np.uint16)
+
+    def candidates(self, keys: np.ndarray, most: int) -> list[tuple[int, int, int]]:
+        """(votes, source, the query's frame at which it would start): the `most` best for each window."""
+        found = []
+        for begin in range(0, max(len(keys) - WINDOW // 2, 1), WINDOW // 2):
+            votes, places = _vote(keys[begin : begin + WINDOW], self._buckets, self._places, self._votes, self._ends)
+            for source in np.argsort(-votes, kind="stable")[:most]:
+                if votes[source] >= MIN_VOTES:
+                    found.append((int(votes[source]), int(source), begin + int(self._starts[source] - places[source])))
+        return sorted(found, reverse=True)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _keys(projected: np.ndarray, spoken: np.ndarray) -> np.ndarray:
+    count = projected.shape[1]
+    nearest = np.zeros((TABLES, count), np.int32)
+    for table in range(TABLES):
+        best = nearest[table]
+        for direction in range(DIRECTIONS):
+            row = projected[table * DIRECTIONS + direction]
+            for frame in range(count):
+                # Size in the high bits and name in the low ones, so that one max finds both.
+                named = np.int32(abs(row[frame])) * 2 * DIRECTIONS + 2 * direction + (row[frame] > 0)
+                best[frame] = max(best[frame], np.int32(named))
+    nearest %= 2 * DIRECTIONS
+    keys = np.full((count, TABLES), NO_KEY, np.uint16)
+    for frame in range(count - LATER):
+        if spoken[frame] and spoken[frame + LATER]:
+            for table in range(TABLES):
+                keys[frame, table] = nearest[table, frame] * 2 * DIRECTIONS + nearest[table - 1, frame + LATER]
+    return keys
+
+
+@numba.njit(cache=True)
+def _invert(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    buckets = np.zeros((TABLES, KEYS + 2), np.int64)
+    spoken = np.flatnonzero(keys[:, 0] != NO_KEY)
+    entries = np.empty((TABLES, len(spoken)), np.int32)
+    for table in range(TABLES):
+        for frame in spoken:
+            buckets[table, keys[frame, table] + 2] += 1
+        for key in range(KEYS + 1):
+            buckets[table, key + 1] += buckets[table, key]
+        for frame in spoken:
+            entries[table, buckets[table, keys[frame, table] + 1]] = places[frame]
+            buckets[table, keys[frame, table] + 1] += 1
+    return buckets, entries
+
+
+@numba.njit(cache=True)
+def _vote(
+    keys: np.ndarray, buckets: np.ndarray, entries: np.ndarray, votes: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    for frame in range(len(keys)):
+        if keys[frame, 0] != NO_KEY:
+            for table in range(TABLES):
+                key = keys[frame, table]
+                for place in entries[table, buckets[table, key] : buckets[table, key + 1]]:
+                    votes[(place - frame) // LAG_BIN] += 1
+    best, where = np.zeros(len(ends), np.int32), np.zeros(len(ends), np.int64)
+    first = 0
+    for source in range(len(ends)):
+        for at in range(first, ends[source] // LAG_BIN):
+            if votes[at] + votes[at + 1] > best[source]:
+                best[source], where[source] = votes[at] + votes[at + 1], (at + 1) * LAG_BIN
+        first = ends[source] // LAG_BIN
+    votes[:] = 0
+    return best, where

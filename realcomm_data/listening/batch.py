@@ -1,0 +1,135 @@
+"""A worker's job: decode a batch of clips once, and measure, match and encode each on the way."""
+
+import json
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import xxhash
+
+from ..audio.containers import AudioError
+from ..audio.decode import encode, mix_down
+from ..audio.fingerprint import fingerprint
+from ..audio.measure import is_silent, measure
+from ..files import replacing, write_file
+from ..randomness import digest
+from .clips import Clip, Cut, cut_clips
+from .library import Library, open_library, pack
+from .pairing import pair
+from .workspace import Workspace
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    clips: tuple[Clip, ...]
+    workspace: Workspace
+    library: Path | None = None
+    need_audio: bool = False  # encode even though the measurements are known
+
+
+def hear(batch: Batch) -> tuple[str, list[Record]]:
+    """The batch's key, which is a digest of all that its result depends on, and a record for each clip."""
+    space, library = batch.workspace, open_library(batch.library) if batch.library else None
+    states = {clip.file: _state(clip.file) for clip in batch.clips}
+    contents = {file: _content(file) for file in states}
+    key = digest(space.settings, [(contents[clip.file], *_request(clip, library)) for clip in batch.clips])
+    known = space.recall(key)
+    if known and known["library"] not in (None, library and library.digest):
+        known = None
+    has_sources = not all(clip.is_call for clip in batch.clips)
+    keep_audio = space.keeps_audio and (batch.need_audio or not known)
+    if known and not keep_audio and (not has_sources or space.fingerprints(key).exists()):
+        return key, known["records"]
+
+    with ExitStack() as stack:
+
+        def create(path: Path) -> IO[bytes]:
+            return stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+
+        audio = create(space.audio(key)) if keep_audio else None
+        prints = create(space.fingerprints(key)) if has_sources else None
+        records = [
+            _record(cut, clip, space, library, audio, prints)
+            for clip, cut in zip(batch.clips, cut_clips(batch.clips, space.rate), strict=True)
+        ]
+        if changed := [file for file, state in states.items() if _state(file) != state]:
+            raise FileChanged(changed[0])
+    if known and not keep_audio:
+        return key, known["records"]
+    searched = library is not None and any(record.get("searched") for record in records)
+    write_file(
+        space.memory(key), text := json.dumps({"library": library.digest if searched else None, "records": records})
+    )  # type: ignore[union-attr]
+    return key, json.loads(text)["records"]
+
+
+def warm_up() -> None:
+    """Load the compiled code."""
+    measure(samples := np.arange(800, dtype=np.int16), 16_000)
+    pack(fingerprint(samples))
+
+
+class FileChanged(Exception):
+    """An input changed between being hashed and being decoded."""
+
+
+def _record(
+    cut: Cut | AudioError,
+    clip: Clip,
+    space: Workspace,
+    library: Library | None,
+    audio: IO[bytes] | None,
+    prints: IO[bytes] | None,
+) -> Record:
+    if isinstance(cut, AudioError):
+        return {"fault": cut.code, "problem": cut.problem}
+    record: Record = {"original_sample_rate": cut.original_rate, "original_codec": cut.original_codec}
+    channel = clip.channel
+    if library and clip.source is not None:
+        channel, evidence = pair(cut.samples, space.rate, clip, library)
+        record |= evidence
+    if channel is None or cut.samples.shape[1] == 1:
+        samples, record["channel"] = mix_down(cut.samples)
+    else:
+        samples, record["channel"] = np.ascontiguousarray(cut.samples[:, channel]), str(channel)
+    if is_silent(samples):
+        return {
+            "fault": "audio-silent",
+            "problem": "is silent; check the recorder and the channel, and record it again",
+        }
+    record |= measure(samples, space.rate)
+    if prints and not clip.is_call:
+        record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(fingerprint(samples, space.rate)))
+    if audio:
+        record["audio_at"], record["audio_size"] = audio.tell(), audio.write(encode(samples, space.rate, space.format))
+    return record
+
+
+def _request(clip: Clip, library: Library | None) -> tuple[object, ...]:
+    compared = [library.entries[i].digest for i in (clip.source, *clip.rivals) if i is not None] if library else []
+    return clip.start, clip.end, clip.channel, clip.is_call, compared
+
+
+def _state(file: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _content(file: str) -> str | None:
+    """Size and time would be quicker, but a replaced file can keep both."""
+    hasher = xxhash.xxh3_128()
+    try:
+        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+            while chunk := stream.read(2**18):
+                hasher.update(chunk)
+    except OSError:
+        return None
+    return hasher.hexdigest()

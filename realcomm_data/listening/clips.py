@@ -1,0 +1,70 @@
+"""Cutting clips out of files, each file decoded once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from ..audio.containers import AudioError
+from ..audio.decode import MAX_RECORDING_S, Recording, open_recording
+
+MAX_SOURCE_S = 120
+MAX_CALL_S = 180
+END_SLACK_S = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    file: str
+    start: float | None = None
+    end: float | None = None
+    channel: int | None = None
+    is_call: bool = False
+    source: int | None = None  # a call's source, as its place in the library
+    rivals: tuple[int, ...] = ()  # sources that sound like it or share its text
+
+
+@dataclass(frozen=True)
+class Cut:
+    samples: np.ndarray  # int16 (frames, channels)
+    original_rate: int
+    original_codec: str
+
+
+def cut_clips(clips: Sequence[Clip], rate: int) -> Iterator[Cut | AudioError]:
+    """One answer a clip. Clips of one file must be neighbours."""
+    for file, neighbours in groupby(clips, lambda clip: clip.file):
+        group = list(neighbours)
+        whole = all(clip.start is None and clip.end is None for clip in group)
+        try:
+            with open_recording(Path(file), rate, _limit_s(group[0]) if whole else MAX_RECORDING_S) as recording:
+                for clip in group:
+                    yield _cut(recording, clip)
+        except AudioError as error:
+            yield from [_too_long(group[0]) if whole and "longer" in error.problem else error] * len(group)
+
+
+def _limit_s(clip: Clip) -> int:
+    return MAX_CALL_S if clip.is_call else MAX_SOURCE_S
+
+
+def _too_long(clip: Clip) -> AudioError:
+    remedy = "give start and end, or let `realcomm ingest` find them" if clip.is_call else "cut it into utterances"
+    return AudioError("too-large", f"is longer than one utterance may be ({_limit_s(clip)} s); {remedy}")
+
+
+def _cut(recording: Recording, clip: Clip) -> Cut | AudioError:
+    length_s = recording.frames / recording.rate
+    start, end = clip.start or 0, clip.end or length_s
+    if end > length_s + END_SLACK_S or round(start * recording.rate) >= recording.frames:
+        problem = f"ends at {length_s:.2f} s, before the cut at {max(start, end):g} s; correct start and end"
+        return AudioError("audio-truncated", problem)
+    if end - start > _limit_s(clip):
+        return _too_long(clip)
+    if (clip.channel or 0) >= recording.channels:
+        return AudioError("schema", f"has no channel {clip.channel}; channels count from 0, or leave the cell empty")
+    first = round(start * recording.rate)
+    samples = recording.read(first, max(round(end * recording.rate), first + 1))
+    return Cut(samples, recording.original_rate, recording.original_codec)
