@@ -106,7 +106,7 @@ class Clips(Batched[Row]):
 
     def files(self) -> Iterator[bytes]:
         """Each row's whole FLAC or WAV file, as it is stored."""
-        return (self._reader.file(*address) for address in self._addresses.tolist())
+        return (bytes(self._reader.file(*address)) for address in self._addresses.tolist())
 
     def _with(self, rows: pd.DataFrame) -> "Clips":
         return Clips(self._reader, rows, self._settings, self._epoch)

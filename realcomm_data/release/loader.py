@@ -1,5 +1,6 @@
 """`load`: a local or published release as arrays."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -7,10 +8,12 @@ from typing import Any, Literal
 from ..files import PathLike
 from ..findings import UsageError, require_choice
 from .clips import Clips, Settings
-from .manifest import CONFIGS
+from .manifest import CONFIGS, Manifest
 from .reader import Reader
 from .selection import filtered, fold_ids, listed, with_ids
 from .window import Window, require_positive
+
+REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def load(
@@ -52,7 +55,7 @@ def load(
     if role is not None and fold is None:
         raise UsageError('role needs a fold, such as fold=("folds.csv", "F5-TTS")')
     reader = open_release(release, revision)
-    splits = _splits(reader.manifest.splits(config), config, split, may_pool=ids is not None or fold is not None)
+    splits = chosen_splits(reader.manifest, config, split, may_pool=ids is not None or fold is not None)
     shards = [shard for name in splits for shard in reader.manifest.select(config, name)]
     rows = reader.rows(shards)
     place = f'the config "{config}" of {" and ".join(splits)}'
@@ -73,12 +76,19 @@ def load(
 def open_release(release: PathLike, revision: str | None = None) -> Reader:
     """Text of the form org/name is a Hub repo, unless it is a folder here."""
     folder = Path(release).expanduser()
+    if isinstance(release, str) and REPO_ID.fullmatch(release) and not folder.exists():
+        from .hub import HubReader
+
+        return HubReader(release, revision)
     if revision is not None:
-        raise UsageError(f"{release} is a folder, which has no revisions; leave revision out, or name a Hub repo")
+        raise UsageError(f"{release} is a local path, which has no revisions; leave revision out, or name a Hub repo")
     return Reader(folder)
 
 
-def _splits(present: list[str], config: str, split: str | Sequence[str] | None, may_pool: bool) -> list[str]:
+def chosen_splits(
+    manifest: Manifest, config: str, split: str | Sequence[str] | None, may_pool: bool = False
+) -> list[str]:
+    present = manifest.splits(config)
     if not present:
         raise UsageError(f'this release has no {config} row; load the config "all"')
     if split is None and len(present) > 1 and not may_pool:

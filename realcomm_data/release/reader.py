@@ -1,6 +1,8 @@
 """Reading single clips out of a release's shards, from any thread or process."""
 
 import io
+import itertools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +10,13 @@ import pandas as pd
 import soundfile
 
 from ..findings import DataError
-from .manifest import read_manifest, read_rows
+from .manifest import MANIFEST, read_manifest, read_rows
 from .shards import Shard, audio_spans, damaged
 
 WAV_HEADER = 44
+# Loading the compiled decoder costs about what it saves on this many clips.
+COMPILE_AFTER = 1000
+_decoded = itertools.count()
 
 
 class Reader:
@@ -35,37 +40,56 @@ class Reader:
         """The shard as a local file."""
         return self.folder / shard.path
 
-    def file(self, number: int, place: int, most: int | None = None) -> bytes:
+    def file(self, number: int, place: int, most: int | None = None) -> memoryview:
         """A clip's FLAC or WAV file as it is stored, or its first `most` bytes."""
         shard = self.manifest.shards[number]
         if number not in self._spans:
             path = self.fetch(shard)
-            self._spans[number] = str(path), audio_spans(self.folder, shard)
+            spans = audio_spans(self.folder, shard)
+            if path.stat().st_size != shard.bytes or len(spans) != shard.rows or spans.min() < 4:
+                raise DataError([damaged(shard, f"is not the file that {MANIFEST} describes")])
+            self._spans[number] = str(path), spans
         name, spans = self._spans[number]
         position, size = spans[place].tolist()
         wanted = size if most is None else min(size, most)
         try:
-            with io.FileIO(name) as file:
-                file.seek(position - 4)
-                declared, data = int.from_bytes(file.read(4), "little"), file.read(wanted)
+            data = _read_at(name, position - 4, wanted + 4)
         except FileNotFoundError as error:
             raise DataError([damaged(shard, "was removed after the release was opened")]) from error
-        if declared != size or len(data) != wanted:
+        if int.from_bytes(data[:4], "little") != size or len(data) != wanted + 4:
             raise DataError([damaged(shard, "is not laid out as `realcomm build` writes it")])
-        return data
+        return memoryview(data)[4:]
 
     def samples(self, number: int, place: int, start: int, stop: int) -> np.ndarray:
         """A clip's int16 samples from `start` to `stop`. What comes later is not decoded."""
         if self.manifest.recipe["audio"]["format"] == "wav":
             samples = np.frombuffer(self.file(number, place, WAV_HEADER + 2 * stop), "<i2", offset=WAV_HEADER)
         else:
-            try:
-                samples = soundfile.read(io.BytesIO(self.file(number, place)), stop, dtype="int16")[0]
-            except soundfile.SoundFileError:
-                samples = np.zeros(0, np.int16)
+            samples = _decode_flac(self.file(number, place), stop)
         if len(samples) < stop:
             raise DataError([damaged(self.manifest.shards[number], f"has broken audio in row {place + 1}")])
         return samples[start:stop]
 
     def _read_rows(self, shards: list[Shard]) -> pd.DataFrame:
         return read_rows(self.folder, shards)
+
+
+def _read_at(name: str, position: int, size: int) -> bytes:
+    descriptor = os.open(name, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        os.lseek(descriptor, position, os.SEEK_SET)
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def _decode_flac(file: memoryview, count: int) -> np.ndarray:
+    if next(_decoded) >= COMPILE_AFTER:
+        from .flac import decode_start
+
+        if (samples := decode_start(file, count)) is not None:
+            return samples
+    try:
+        return soundfile.read(io.BytesIO(file), count, dtype="int16")[0]
+    except soundfile.SoundFileError:
+        return np.zeros(0, np.int16)
