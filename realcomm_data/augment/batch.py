@@ -159,14 +159,14 @@ def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[t
     samples: np.ndarray | None = None
     rows = []
     for epoch, output in enumerate(job.outputs):
-        record = origin | {"seed": augment.seed, "epoch": epoch} | augment.draw(job.key, epoch)
+        record: dict[str, Any] = {**origin, "seed": augment.seed, "epoch": epoch, **augment.draw(job.key, epoch)}
         # A recording from the user's folders may have changed under the same name.
         settled = output.exists() and not any("file" in step for step in record["steps"])
         if not (reused := settled and record.items() <= _record(output).items()):
             if samples is None:
                 with open_recording(job.source, rate, LONGEST_S) as recording:
                     samples = to_float(mix_down(recording.read())[0])
-            audio = encode(augment.apply(record, samples, rate), rate, output.suffix[1:])
+            audio = encode(augment(samples, rate, key=job.key, epoch=epoch), rate, output.suffix[1:])
             # In this order, a run that is killed never leaves audio that its plan disowns.
             output.unlink(missing_ok=True)
             record["sha256"] = hashlib.sha256(audio).hexdigest()

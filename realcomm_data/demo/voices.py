@@ -1,8 +1,10 @@
-"""Stand-in voices: vowel-like babble from a harmonic source and moving formants. None of it is speech."""
+"""Stand-ins: vowel-like babble in place of speech, and two toy vocoders in place of speech generators."""
 
 import numpy as np
 
 from ..audio.decode import RATE
+from ..augment.dsp import as_loud_as, envelope_db, white_noise, with_gains
+from ..augment.network import bandwidth
 from ..randomness import generator
 
 # The first three formants, in Hz, of vowels like those in "father", "bed", "see", "law", "boot" and "bird".
@@ -11,12 +13,13 @@ VOWELS = np.array(
 )
 FORMANT_WIDTHS_HZ = np.array([110, 150, 220])
 FORMANT_GAINS = np.array([1.0, 0.7, 0.4])
+BREATH = 0.02
 EDGE_S = 0.12
 STEP = 80  # Samples for which a harmonic keeps its strength.
 
 
-def speak(name: str, seconds: float = 2.0, breath: float = 0.02, brightness: float = 1.0) -> np.ndarray:
-    """The same float32 utterance for the same name. `breath` adds noise and `brightness` scales the top octave."""
+def speak(name: str, seconds: float = 2.0) -> np.ndarray:
+    """The same float32 utterance for the same name."""
     rng = generator("stand-in voice", name)
     length = round(seconds * RATE)
     time = np.arange(-(-length // STEP) * STEP) / RATE
@@ -36,11 +39,28 @@ def speak(name: str, seconds: float = 2.0, breath: float = 0.02, brightness: flo
     for harmonic in range(1, int(RATE / 2 / pitch.min())):
         hz = harmonic * pitch[::STEP]
         resonance = (1 / (1 + ((hz[:, None] - formants) / FORMANT_WIDTHS_HZ) ** 2)) @ FORMANT_GAINS + 0.04
-        strength = (
-            resonance / np.sqrt(1 + hz / 600) * np.interp(hz, [2600, 3600, 7000, 7800], [1, brightness, brightness, 0])
-        )
+        strength = resonance / np.sqrt(1 + hz / 600) * np.interp(hz, [7000, 7800], [1, 0])
         voiced += strength[:, None].astype(np.float32) * np.sin(harmonic * phase)
     opening = np.abs(np.sin(np.pi * syllable)) ** 0.7 * glide(rng.uniform(0.5, 1, syllables + 1), syllable)
-    voice = (voiced.ravel() / voiced.std() + breath * rng.standard_normal(len(time))) * opening
+    voice = (voiced.ravel() / voiced.std() + BREATH * rng.standard_normal(len(time))) * opening
     voice *= rng.uniform(0.3, 0.6) / np.abs(voice).max()
     return (voice + 1e-4 * rng.standard_normal(len(time)))[:length].astype(np.float32)
+
+
+def mirror_vocoder(samples: np.ndarray) -> np.ndarray:
+    """Above 4 kHz, an image of the band below, as a careless upsampler leaves."""
+    low = bandwidth(samples, RATE, rate_hz=8_000)
+    image = low * np.resize(np.array([1, -1], np.float32), len(low))
+    return low + as_loud_as(image, samples - low)
+
+
+def hiss_vocoder(samples: np.ndarray) -> np.ndarray:
+    """Above 3 kHz, noise that follows the level of the band it replaces."""
+    low = bandwidth(samples, RATE, rate_hz=6_000)
+    hiss = white_noise(generator("hiss", len(samples)), len(samples))
+    hiss -= bandwidth(hiss, RATE, rate_hz=6_000)
+    top = samples - low
+    return low + as_loud_as(with_gains(hiss, RATE, envelope_db(top, RATE, release_db_per_s=1_000)), top)
+
+
+VOCODERS = {"toy-mirror": mirror_vocoder, "toy-hiss": hiss_vocoder}
