@@ -1,0 +1,130 @@
+"""Score and key files as cells of text. Unlike other tables, they often lack a header and are split by spaces."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from ..audio.decode import SUFFIXES
+from ..findings import DataError, Finding, count, some, stop_on_errors
+from ..tables import HEADER_WITHIN, MAX_COLUMNS, MAX_ROWS, column_name, read_table, read_text
+
+# In order of preference, for a file that has several.
+ID_COLUMNS = (
+    *("id", "trial", "trial_id", "utt", "utt_id", "uttid", "utterance", "utterance_id", "filename", "file_name"),
+    *("flac_file_name", "file", "file_id", "path", "file_path", "filepath", "audio_path", "audio", "wav", "name"),
+)
+LABEL_COLUMNS = ("label", "cm_label", "key", "class", "target", "truth", "ground_truth")
+SCORE_COLUMNS = ("score", "cm_score", "scores", "llr")
+KNOWN_COLUMNS = (*ID_COLUMNS, *LABEL_COLUMNS, *SCORE_COLUMNS)
+AUDIO_ENDING = "(?i:{})".format("|".join(map(re.escape, sorted(SUFFIXES))))
+PATH_WITH_SPACES = re.compile(rf"((?:[/\\~.]|\w:|\S+[/\\]).*?{AUDIO_ENDING})\s(.*)")
+COMMENT = re.compile(r"#(?:[\s#]|$)")
+MAX_LINE = 65_536
+
+
+def read_cells(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame:
+    """Stripped text, indexed by row. Columns have the header's names or, if there is none, numbers from 1.
+
+    `is_value` tells a cell that every row of data has and a header lacks: a score, or a label.
+    """
+    if path.suffix.lower() in (".xlsx", ".jsonl"):
+        return _headed_table(path, KNOWN_COLUMNS)
+    lines = _lines(path)
+    separator = _separator([line for _, line in lines[:: len(lines) // 50 + 1][-50:]])
+    head = [_split(line, separator) for _, line in lines[:HEADER_WITHIN]]
+    first = next((place for place, cells in enumerate(head) if any(map(is_value, cells))), len(head))
+    named = [cells for cells in head[:first] if set(map(column_name, cells)) & set(KNOWN_COLUMNS)]
+    above = [cells for cells in head[:first] if first < len(head) and len(cells) == len(head[first])]
+    header = max(named, key=len) if named else next(iter(above), None)
+    if header and separator:
+        return _headed_table(path, header)
+    start = head.index(header) + 1 if header else first % len(head)
+    rows = {number: cells for number, line in lines[start:] if (cells := _split(line, separator)) != header}
+    width = len(header) if header else Counter(map(len, rows.values())).most_common(1)[0][0]
+    if width > MAX_COLUMNS:
+        raise refusal(path, "too-large", f"more than {MAX_COLUMNS} columns; write one trial on each line")
+    if odd := [number for number, cells in rows.items() if len(cells) != width]:
+        problem = (
+            f'"{" ".join(rows[odd[0]])[:80]}" has {count(len(rows[odd[0]]), "cell")} where others have {width} '
+            f"({count(len(odd), 'such row')}); complete or remove it"
+        )
+        raise refusal(path, "schema", problem, odd[0])
+    if header and len(set(map(column_name, header))) < width:
+        raise refusal(path, "schema", "two columns have the same name; keep one")
+    table = pd.DataFrame(list(rows.values()), list(rows), header or range(1, width + 1), dtype=object)
+    return _with_rows(path, table)
+
+
+def has_header(table: pd.DataFrame) -> bool:
+    return isinstance(table.columns[0], str)
+
+
+def find_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:
+    """The table's own spelling of the first of `names` that it has."""
+    spelled = {column_name(str(column)): column for column in table}
+    return next((spelled[name] for name in names if name in spelled), None)
+
+
+def refusal(path: object, code: str, problem: str, row: int | None = None, ids: Iterable[str] = ()) -> DataError:
+    place = f"{path}, row {row}" if row else path
+    return DataError([Finding(code, f"{place}: {problem}", table=str(path), row=row and int(row), ids=tuple(ids))])
+
+
+def check_ids(place: object, ids: pd.Series) -> None:
+    """`ids` is indexed by row."""
+    if len(empty := ids.index[ids.isna() | (ids == "")]):
+        raise refusal(place, "schema", f"the id is empty ({count(len(empty), 'such row')}); fill it in", empty[0])
+    if len(again := ids[ids.duplicated()]):
+        names = again.unique().tolist()
+        problem = f"{count(len(names), 'trial')} listed more than once: {some(names)}; keep one row for each"
+        raise refusal(place, "trial-repeated", problem, again.index[0], names)
+
+
+def _lines(path: Path) -> list[tuple[int, str]]:
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    if text.count("\n") > MAX_ROWS:
+        raise refusal(path, "too-large", f"more than {MAX_ROWS:,} rows; evaluate one part at a time")
+    stripped = enumerate(map(str.strip, text.split("\n")), 1)
+    lines = [(number, line) for number, line in stripped if line.strip(',;|"\t ') and not COMMENT.match(line)]
+    if not lines:
+        raise refusal(path, "table-unreadable", "the file is empty; write one trial on each line")
+    if (longest := max(lines, key=lambda line: len(line[1]))) and len(longest[1]) > MAX_LINE:
+        raise refusal(path, "too-large", f"over {MAX_LINE:,} characters; write one trial on each line", longest[0])
+    return lines
+
+
+def _separator(sample: list[str]) -> str | None:
+    """None stands for any white space."""
+    decimal_comma = re.compile(r"[^,]*\s[-+−]?\d+,\d+([eE][-+]?\d+)?")
+    for separator in "\t;|,":
+        having = [line for line in sample if separator in line and not decimal_comma.fullmatch(line.replace("\t", ","))]
+        if 2 * len(having) > len(sample):
+            return separator
+    return None
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    if separator:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return [cell.strip() for cell in cells] if separator in line else line.split()
+    if ("/" in line or "\\" in line) and (spaced := PATH_WITH_SPACES.match(line)):
+        return [spaced[1], *spaced[2].split()]
+    return line.split()
+
+
+def _headed_table(path: Path, titles: Iterable[str]) -> pd.DataFrame:
+    spelled = {column_name(title): title for title in titles if title}
+    table, findings = read_table(path, spelled)
+    stop_on_errors(findings)
+    comments = [bool(COMMENT.match(cell)) for cell in table.iloc[:, 0]]
+    return _with_rows(path, table.drop(table.index[comments]).rename(columns=spelled))
+
+
+def _with_rows(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise refusal(path, "table-unreadable", "there is a header and no trial; write one trial on each line")
+    return table

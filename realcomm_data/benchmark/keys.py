@@ -1,0 +1,105 @@
+"""The trials to evaluate: a release's rows, an ASVspoof key, or a plain table of ids and labels."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from ..files import PathLike
+from ..findings import UsageError, count, some
+from ..release.manifest import read_rows
+from ..tables import column_name
+from .cells import ID_COLUMNS, LABEL_COLUMNS, check_ids, find_column, has_header, read_cells, refusal
+
+LABEL_WORDS = dict.fromkeys(["bonafide", "real", "genuine", "human"], "bonafide")
+LABEL_WORDS |= dict.fromkeys(["spoof", "spoofed", "fake", "deepfake", "synthetic"], "spoof")
+SPLIT_WORDS = dict.fromkeys(["eval", "evaluation", "testing"], "test") | {"training": "train"}
+SPLIT_WORDS |= dict.fromkeys(["development", "val", "valid", "validation"], "dev")
+ASVSPOOF_ID = r"^(?:(?:LA|PA|DF)_)?([TDE])_\d{7,}$"
+# ASVspoof's layouts, by their number of columns and the label's place among them.
+LAYOUTS = {
+    (5, 5): "speaker_id id environment generator label",
+    (8, 6): "speaker_id id codec transmission generator label trim split",
+    (13, 6): "speaker_id id codec corpus generator label trim split vocoder task team gender_pair language",
+    (12, 10): "speaker_id id room microphone distance attack_room attack_microphone loudspeaker attack_distance "
+    "label trim split",
+    (10, 9): "speaker_id id gender codec codec_quality codec_seed attack_tag generator label spare",
+}
+ALIASES = {"attack": "generator", "attack_label": "generator", "speaker": "speaker_id", "group": "group_id"}
+WHOLE_KEY = "all"
+
+
+def read_key(key: PathLike | pd.DataFrame) -> pd.DataFrame:
+    """One row a trial, with at least id, label, split, domain, source_id and group_id."""
+    if isinstance(key, pd.DataFrame):
+        return _completed("the key", key.set_axis(range(1, len(key) + 1)))
+    path = Path(key)
+    if path.is_dir():
+        return read_rows(path)
+    if not path.exists():
+        raise UsageError(f"{path} does not exist; name a release folder or a key file")
+    table = read_cells(path, lambda cell: _label(cell) is not None)
+    return _completed(path, table if has_header(table) else _named(path, table))
+
+
+def _label(cell: object) -> str | None:
+    return LABEL_WORDS.get(re.sub(r"[\s_-]", "", str(cell).casefold()))
+
+
+def _label_column(table: pd.DataFrame) -> str | int | None:
+    """The column with most labels. An attack column says `bonafide` too, so a tie goes to the later one."""
+    sample = table.iloc[:: len(table) // 200 + 1]
+    labels = {name: sample[name].map(_label).notna().sum() for name in reversed(table.columns)}
+    return max(labels, key=labels.__getitem__) if any(labels.values()) else None
+
+
+def _named(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    label = _label_column(table)
+    if label is None or table.shape[1] < 2:
+        problem = "this is no key: no column says bonafide or spoof beside an id. Give the key first, then the scores"
+        raise refusal(path, "schema", f"{problem}. Labels 0 and 1 are not read, because tools disagree on them")
+    if layout := LAYOUTS.get((table.shape[1], int(label))):
+        return table.set_axis(layout.split(), axis="columns")
+    id_column = table.drop(columns=label).nunique().idxmax()
+    return table.rename(columns={name: f"column_{name}" for name in table} | {id_column: "id", label: "label"})
+
+
+def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
+    id_column, label_column = find_column(table, ID_COLUMNS), find_column(table, LABEL_COLUMNS) or _label_column(table)
+    if id_column is None or label_column is None:
+        raise refusal(place, "schema", f"a key needs the columns id and label, and this has {some(table.columns, 12)}")
+    names = {name: column_name(str(name)) for name in table} | {id_column: "id", label_column: "label"}
+    names |= {old: ALIASES[new] for old, new in names.items() if new in ALIASES and ALIASES[new] not in names.values()}
+    table = table.rename(columns=names)
+    table = table.mask(table.isin([""])).assign(id=table["id"].astype(str))
+    check_ids(place, table["id"])
+
+    labels = table["label"].map({cell: _label(cell) for cell in table["label"].dropna().unique()})
+    if len(strange := table["label"][labels.isna()].fillna("")):
+        reason = ", because tools disagree on which number is which" if str(strange.iloc[0]) in ("0", "1") else ""
+        problem = f'label is "{strange.iloc[0]}"; use bonafide or spoof{reason} ({count(len(strange), "such row")})'
+        raise refusal(place, "schema", problem, strange.index[0])
+    table["label"] = labels
+    if "generator" in table:
+        table["generator"] = table["generator"].where(labels == "spoof")
+    if "split" not in table:
+        letters = table["id"].str.extract(ASVSPOOF_ID)[0]
+        table["split"] = letters.map({"T": "train", "D": "dev", "E": "test"}) if letters.notna().all() else "test"
+    if "domain" not in table:
+        table["domain"] = WHOLE_KEY
+    for name in ("split", "domain"):
+        if len(empty := table.index[table[name].isna()]):
+            raise refusal(place, "schema", f"{name} is empty ({count(len(empty), 'such row')}); fill it in", empty[0])
+        table[name] = table[name].astype(str).str.casefold()
+    table["split"] = table["split"].replace(SPLIT_WORDS)
+    table["source_id"] = _first_given(table, "source_id", "id")
+    table["group_id"] = _first_given(table, "group_id", "speaker_id", "source_id")
+    return table.reset_index(drop=True)
+
+
+def _first_given(table: pd.DataFrame, *names: str) -> pd.Series:
+    cells = table[names[-1]].astype(object)
+    for name in reversed(names[:-1]):
+        if name in table:
+            cells = table[name].astype(object).mask(table[name].isna() | table[name].isin(["-"]), cells)
+    return cells.astype(str)
