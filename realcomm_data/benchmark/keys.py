@@ -38,18 +38,18 @@ def read_key(key: PathLike | pd.DataFrame) -> pd.DataFrame:
         return read_rows(path)
     if not path.exists():
         raise UsageError(f"{path} does not exist; name a release folder or a key file")
-    table = read_cells(path, lambda cell: _label(cell) is not None)
+    table = read_cells(path, lambda cell: label_named(cell) is not None)
     return _completed(path, table if has_header(table) else _named(path, table))
 
 
-def _label(cell: object) -> str | None:
+def label_named(cell: object) -> str | None:
     return LABEL_WORDS.get(re.sub(r"[\s_-]", "", str(cell).casefold()))
 
 
 def _label_column(table: pd.DataFrame) -> str | int | None:
     """The column with most labels. An attack column says `bonafide` too, so a tie goes to the later one."""
     sample = table.iloc[:: len(table) // 200 + 1]
-    labels = {name: sample[name].map(_label).notna().sum() for name in reversed(table.columns)}
+    labels = {name: sample[name].map(label_named).notna().sum() for name in reversed(table.columns)}
     return max(labels, key=labels.__getitem__) if any(labels.values()) else None
 
 
@@ -74,7 +74,7 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
     table = table.mask(table.isin([""])).assign(id=table["id"].astype(str))
     check_ids(place, table["id"])
 
-    labels = table["label"].map({cell: _label(cell) for cell in table["label"].dropna().unique()})
+    labels = table["label"].map({cell: label_named(cell) for cell in table["label"].dropna().unique()})
     if len(strange := table["label"][labels.isna()].fillna("")):
         reason = ", because tools disagree on which number is which" if str(strange.iloc[0]) in ("0", "1") else ""
         problem = f'label is "{strange.iloc[0]}"; use bonafide or spoof{reason} ({count(len(strange), "such row")})'

@@ -16,13 +16,19 @@ from matplotlib.font_manager import fontManager
 
 from ..files import PathLike, write_file
 from ..findings import require_choice
+from .page import check_signed
 
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 INK, MUTED = "#1c2530", "#8793a1"
 FORMATS = ("pdf", "svg", "png")
 CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
-UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+MAKER = "realcomm-data figure"
+METADATA = {
+    "pdf": {"Creator": MAKER, "CreationDate": None},
+    "svg": {"Creator": MAKER, "Date": None},
+    "png": {"Software": MAKER},
+}
 
 
 @contextmanager
@@ -71,11 +77,18 @@ def figure_bytes(figure: Figure, format: str = "svg") -> bytes:
     require_choice("the figure format", format, FORMATS)
     file = io.BytesIO()
     with _style():
-        figure.savefig(file, format=format, metadata=UNDATED[format])
+        figure.savefig(file, format=format, metadata=METADATA[format])
     return file.getvalue()
 
 
+def check_figure_path(path: PathLike) -> None:
+    """Refuse to replace anything but an earlier figure."""
+    require_choice("the figure format", Path(path).suffix[1:].lower(), FORMATS)
+    check_signed(Path(path), MAKER.encode(), "figure")
+
+
 def save_figure(figure: Figure, path: PathLike) -> None:
+    check_figure_path(path)
     write_file(Path(path), figure_bytes(figure, Path(path).suffix[1:].lower()))
 
 

@@ -26,13 +26,19 @@ def write_page(path: PathLike, template: str, **context: Any) -> None:
 
 def check_page_path(path: PathLike) -> None:
     """Refuse to replace anything but an earlier page. Call it before long work, too."""
-    if Path(path).is_file():
-        with Path(path).open("rb") as file:
-            head = file.read(1024)
-        if not head or SIGNATURE in head:
-            return
-    if Path(path).exists():
-        raise UsageError(f"{path} exists and is not a page that realcomm wrote; choose another name, or remove it")
+    check_signed(Path(path), SIGNATURE, "page")
+
+
+def check_signed(path: Path, signature: bytes, kind: str) -> None:
+    """A file at `path` must be empty, or bear our signature near its start or end."""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(2048)
+            file.seek(max(path.stat().st_size - 2**16, 0))
+            if not head or signature in head + file.read():
+                return
+    if path.exists():
+        raise UsageError(f"{path} exists and is not a {kind} that realcomm wrote; choose another name, or remove it")
 
 
 def data_url(content: bytes, media_type: str) -> str:
@@ -45,7 +51,7 @@ def audio_url(clip: bytes) -> str:
 
 
 def figure_url(figure: Any) -> str:
-    from .figures import figure_bytes
+    from .figures import figure_bytes  # matplotlib is slow to import, and not every page has figures
 
     return data_url(figure_bytes(figure, "svg"), "image/svg+xml")
 
@@ -62,7 +68,7 @@ def cell_text(cell: object) -> str:
 
 def numeric_columns(table: pd.DataFrame) -> list[bool]:
     """Which columns read as figures, and so are set flush right."""
-    figure = r"[-+−<]?\d[-+−\d.,%e\[\]() ]*\*?|[-–]?"
+    figure = r"[-+−<]?\d[-+−\d.,%e\[\]()/ ]*[*!]?|[-–]?"
     return [all(column.map(cell_text).astype(str).str.fullmatch(figure)) for _, column in table.items()]
 
 
