@@ -7,10 +7,11 @@ import os
 import re
 import socket
 import threading
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
+
+import pytest
 
 TOKEN = "hf_standInToken"
 
@@ -111,7 +112,7 @@ class Handler(BaseHTTPRequestHandler):
         repo = hub.repos.get(self.name)
         if not repo or (repo.private and not owner):
             raise Refusal(404, "RepoNotFound", "Repository not found")
-        if action == "resolve" and repo.gated and not owner:
+        if action in ("resolve", "auth-check") and repo.gated and not owner:
             raise Refusal(401, "GatedRepo", "Access is restricted")
         respond = getattr(self, "on_" + (action or "revision").replace("-", "_"))
         return respond(repo, unquote(revision or "main"), unquote(rest or ""))
@@ -120,6 +121,9 @@ class Handler(BaseHTTPRequestHandler):
         siblings = [{"rfilename": path} for path in repo.files(revision)]
         state = {"private": repo.private, "gated": repo.gated}
         return {"id": self.name, "sha": repo.resolve(revision), "siblings": siblings, **state}
+
+    def on_auth_check(self, *_):
+        return {}
 
     def on_refs(self, repo, *_):
         def refs(commits):
@@ -205,14 +209,14 @@ class Handler(BaseHTTPRequestHandler):
         return {}
 
 
-@contextmanager
-def stand_in(monkeypatch, home):
+@pytest.fixture(name="hub")
+def stand_in(monkeypatch, tmp_path):
     """Start a Hub, and point this process's clients and caches at it. No other host can be reached meanwhile."""
     import datasets
     import huggingface_hub
     from huggingface_hub import constants, hf_api
 
-    hub, lookup = Hub(), socket.getaddrinfo
+    hub, home, lookup = Hub(), tmp_path / "huggingface", socket.getaddrinfo
 
     def only_loopback(host, *arguments, **options):
         assert host == "127.0.0.1", f"a test tried to reach {host}"

@@ -14,7 +14,6 @@ import yaml
 from ..audio.decode import encode
 from ..files import UNFINISHED, PathLike, exclusive, sha256, write_file
 from ..findings import DataError, Result, UsageError, require_choice, some, stop_on_errors
-
 from ..progress import progress
 from ..randomness import digest
 from .croissant import croissant

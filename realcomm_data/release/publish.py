@@ -21,6 +21,7 @@ from .shards import SHARD_PATH
 from .verify import verify_release
 
 TAG = re.compile(r"(?!.*\.\.|.*\.lock$|.*\.$)\w[\w.+-]{0,99}", re.ASCII)
+BENCHMARK_NOTE = "Only the test split is published. The audit and its figures cover the whole release it is taken from."
 RESUME = "run the command again: the published version is whole, and finished uploads are kept"
 
 
@@ -104,9 +105,10 @@ def _contents(folder: Path, manifest: Manifest, benchmark_only: bool) -> dict[st
     if not benchmark_only:
         texts = {name: (folder / name).read_bytes() for name in (CARD, MANIFEST)}
     elif shards := manifest.select("all", "test"):
-        # The recipe's pairs of sources, and the audit's figures, are partly about rows that stay behind.
+        # The recipe's pairs of sources may name rows that stay behind.
         recipe = manifest.recipe | {"audit": manifest.recipe["audit"] | {"distinct": []}}
-        manifest = replace(manifest, shards=shards, recipe=recipe)
+        notes = list(dict.fromkeys([BENCHMARK_NOTE, *manifest.audit.get("notes", [])]))
+        manifest = replace(manifest, shards=shards, recipe=recipe, audit=manifest.audit | {"notes": notes})
         texts = {CARD: render_card(manifest, read_rows(folder, shards)).encode(), MANIFEST: manifest.to_json().encode()}
     else:
         raise UsageError(f"{folder} has no test split, so it holds no benchmark; leave out --benchmark-only")
@@ -121,9 +123,8 @@ def _check_contents(
     if MANIFEST not in present and CARD in present and repo.card_text():
         raise UsageError(f"{repo.id} has a {CARD} of its own and no release; name a new or empty repo")
     if benchmark_only is None and _splits(present) == {"test"} and _splits(contents) != {"test"}:
-        raise UsageError(
-            f"{repo.id} holds the test split alone; pass --benchmark-only to keep it so, or --all-splits to add the rest"
-        )
+        remedy = "pass --benchmark-only to keep it so, or --all-splits to add the rest"
+        raise UsageError(f"{repo.id} holds the test split alone; {remedy}")
     opening = public and not repo.public
     if not (benchmark_only or opening):
         return []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import CommitOperation, HfApi, RepoFile
-from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, RepositoryNotFoundError
 
 from ..findings import DataError
 from .manifest import CARD
@@ -44,7 +44,10 @@ class Repo:
     def files(self, revision: str | None) -> RepoFiles:
         if revision not in self._files:
             tree = self._api.list_repo_tree(self.id, recursive=True, revision=revision, repo_type=DATASET)
-            self._files[revision] = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+            try:
+                self._files[revision] = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+            except RemoteEntryNotFoundError:  # A commit with no files has no top folder.
+                self._files[revision] = {}
         return self._files[revision]
 
     def every_path(self) -> set[str]:
