@@ -3,12 +3,17 @@ from .augment.batch import augment_files as augment_files
 from .augment.pipeline import Augment as Augment
 from .benchmark.evaluate import evaluate as evaluate
 from .benchmark.score import score as score
+from .build.release import build_release as build_release
+from .build.splitting import split_corpus as split_corpus
+from .corpus.importing import ingest_dataset as ingest_dataset
 from .findings import DataError as DataError
 from .findings import Finding as Finding
 from .findings import UsageError as UsageError
 from .metrics import eer as eer
+from .release.clips import Clips as Clips
 from .release.export import export_release as export_release
 from .release.loader import load as load
 from .release.publish import publish_release as publish_release
+from .report.analysis import write_analysis as write_analysis
 from .training.mixture import mixture as mixture
 from .training.train import train as train

@@ -34,6 +34,12 @@ def write_file(path: Path, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def read_span(path: PathLike, position: int, size: int) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        file.seek(position)
+        return file.read(size)
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -47,10 +47,13 @@ class Recording:
 
 
 @contextmanager
-def open_recording(source: Path | bytes, rate: int = RATE, limit_s: float = MAX_RECORDING_S) -> Iterator[Recording]:
-    """Decode a whole file at `rate`, or raise AudioError. Errors never hold the file's name."""
+def open_recording(
+    source: Path | bytes, rate: int | None = RATE, limit_s: float = MAX_RECORDING_S
+) -> Iterator[Recording]:
+    """Decode a whole file at `rate` (None for its own), or raise AudioError. Errors never hold the file's name."""
     with _open_bytes(source) as file, tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as samples:
         stream = open_stream(file)
+        rate = rate or stream.rate
         too_long = AudioError("too-large", f"is longer than the limit of {limit_s:,.0f} s; cut it into parts")
         if (stream.declared_s or 0) > limit_s:
             raise too_long

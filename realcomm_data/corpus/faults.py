@@ -22,7 +22,7 @@ def in_table(table: pd.DataFrame, kind: str, recipe: Recipe) -> Iterator[Finding
     for row in table.loc[sorted(problems)].itertuples():
         yield from (row_finding(row, "schema", problem) for problem in problems[row.Index])
 
-    absent = {file for file in set(table["file"]) if file and not os.path.isfile(file)}  # noqa: PTH113
+    absent = {file for file in set(table["file"]) if file and not os.path.isfile(file)}
     for row in table[table["file"].isin(absent)].itertuples():
         remedy = (
             "download it first" if "://" in row.path else "give its path from the corpus folder, or an absolute one"
@@ -90,7 +90,7 @@ def recipe_columns(recipe: Recipe, in_sources: set[str], in_calls: set[str], any
 
 def unlisted_audio(folder: Path, calls: pd.DataFrame, listed: set[str]) -> Iterator[Finding]:
     """Looks through each top folder that has a listed recording, and beside recordings that lie elsewhere."""
-    parents = {Path(parent) for parent in {os.path.dirname(file) for file in calls["file"] if file}}  # noqa: PTH120
+    parents = {Path(parent) for parent in {os.path.dirname(file) for file in calls["file"] if file}}
     tops = {folder / parent.relative_to(folder).parts[0] for parent in parents if folder in parent.parents}
     unlisted = set()
     for start in tops | {parent for parent in parents if folder not in parent.parents}:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..files import PathLike
-from ..findings import Result, UsageError
+from ..findings import Result, UsageError, stop_on_errors
 from ..recipe import Recipe, corpus_recipe
 from . import faults
 from .conditions import Condition
@@ -32,7 +32,7 @@ class Corpus(Result):
 
 def read_corpus(corpus: PathLike) -> Corpus:
     """Every fault in the tables is in `findings`. Only a faulty recipe raises DataError."""
-    folder = Path(os.path.abspath(corpus))  # noqa: PTH100
+    folder = Path(os.path.abspath(corpus))
     if not (folder / "manifests").is_dir():
         raise UsageError(f"{corpus} is not a corpus: it has no manifests folder. Start one with `realcomm init`")
     recipe = corpus_recipe(folder)
@@ -75,7 +75,7 @@ def read_corpus(corpus: PathLike) -> Corpus:
 
 
 def _absolute(folder: str, path: str) -> str:
-    return os.path.normpath(os.path.join(folder, path.replace("\\", "/"))) if path else ""  # noqa: PTH118
+    return os.path.normpath(os.path.join(folder, path.replace("\\", "/"))) if path else ""
 
 
 def _with_conditions(calls: pd.DataFrame) -> pd.DataFrame:

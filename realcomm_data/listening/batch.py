@@ -5,6 +5,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..audio.decode import encode, mix_down
 from ..audio.fingerprint import fingerprint
 from ..audio.measure import is_silent, measure
 from ..files import replacing, write_file
+from ..findings import DataError, Finding
 from ..randomness import digest
 from .clips import Clip, Cut, cut_clips
 from .library import Library, open_library, pack
@@ -36,7 +38,7 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     """The batch's key, which is a digest of all that its result depends on, and a record for each clip."""
     space, library = batch.workspace, open_library(batch.library) if batch.library else None
     states = {clip.file: _state(clip.file) for clip in batch.clips}
-    contents = {file: _content(file) for file in states}
+    contents = {file: state and _content(file) for file, state in states.items()}
     key = digest(space.settings, [(contents[clip.file], *_request(clip, library)) for clip in batch.clips])
     known = space.recall(key)
     if known and known["library"] not in (None, library and library.digest):
@@ -58,14 +60,13 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
             for clip, cut in zip(batch.clips, cut_clips(batch.clips, space.rate), strict=True)
         ]
         if changed := [file for file, state in states.items() if _state(file) != state]:
-            raise FileChanged(changed[0])
+            raise changed_meanwhile(changed[0])
     if known and not keep_audio:
         return key, known["records"]
-    searched = library is not None and any(record.get("searched") for record in records)
-    write_file(
-        space.memory(key), text := json.dumps({"library": library.digest if searched else None, "records": records})
-    )  # type: ignore[union-attr]
-    return key, json.loads(text)["records"]
+    # Only a search makes the result depend on sources other than the clips' own and their rivals.
+    searched = library.digest if library and any(record.get("searched") for record in records) else None
+    write_file(space.memory(key), json.dumps({"library": searched, "records": records}))
+    return key, records
 
 
 def warm_up() -> None:
@@ -74,8 +75,9 @@ def warm_up() -> None:
     pack(fingerprint(samples))
 
 
-class FileChanged(Exception):
-    """An input changed between being hashed and being decoded."""
+def changed_meanwhile(file: str) -> DataError:
+    message = f"{file} changed while it was being read; run the command again once the file is complete"
+    return DataError([Finding("audio-changed", message, paths=(file,))])
 
 
 def _record(
@@ -112,22 +114,22 @@ def _record(
 
 def _request(clip: Clip, library: Library | None) -> tuple[object, ...]:
     compared = [library.entries[i].digest for i in (clip.source, *clip.rivals) if i is not None] if library else []
-    return clip.start, clip.end, clip.channel, clip.is_call, compared
+    return clip.start, clip.end, clip.channel, clip.span, clip.is_call, compared
 
 
 def _state(file: str) -> tuple[int, ...] | None:
     try:
-        status = os.stat(file)  # noqa: PTH116
+        status = os.stat(file)
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
 
 
 def _content(file: str) -> str | None:
     """Size and time would be quicker, but a replaced file can keep both."""
     hasher = xxhash.xxh3_128()
     try:
-        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+        with open(file, "rb", buffering=0) as stream:
             while chunk := stream.read(2**18):
                 hasher.update(chunk)
     except OSError:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..audio.containers import AudioError
 from ..audio.decode import MAX_RECORDING_S, Recording, open_recording
+from ..files import read_span
 
 MAX_SOURCE_S = 120
 MAX_CALL_S = 180
@@ -21,6 +22,7 @@ class Clip:
     start: float | None = None
     end: float | None = None
     channel: int | None = None
+    span: tuple[int, int] | None = None  # position and size of the audio inside a release's shard
     is_call: bool = False
     source: int | None = None  # a call's source, as its place in the library
     rivals: tuple[int, ...] = ()  # sources that sound like it or share its text
@@ -35,11 +37,12 @@ class Cut:
 
 def cut_clips(clips: Sequence[Clip], rate: int) -> Iterator[Cut | AudioError]:
     """One answer a clip. Clips of one file must be neighbours."""
-    for file, neighbours in groupby(clips, lambda clip: clip.file):
+    for (file, span), neighbours in groupby(clips, lambda clip: (clip.file, clip.span)):
         group = list(neighbours)
         whole = all(clip.start is None and clip.end is None for clip in group)
         try:
-            with open_recording(Path(file), rate, _limit_s(group[0]) if whole else MAX_RECORDING_S) as recording:
+            source = read_span(file, *span) if span else Path(file)
+            with open_recording(source, rate, _limit_s(group[0]) if whole else MAX_RECORDING_S) as recording:
                 for clip in group:
                     yield _cut(recording, clip)
         except AudioError as error:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..audio.fingerprint import BINS, Fingerprint
 from ..audio.index import TABLES, Index, index_keys
-from ..files import write_file
+from ..files import read_span, write_file
 from ..randomness import digest
 
 FRAME = np.dtype([("frames", np.int8, BINS), ("speech", np.float32), ("keys", np.uint16, TABLES)])
@@ -25,9 +25,7 @@ class Entry(NamedTuple):
     size: int
 
     def frames(self) -> np.ndarray:
-        with open(self.file, "rb", buffering=0) as file:  # noqa: PTH123
-            file.seek(self.at)
-            return np.frombuffer(file.read(self.size), FRAME)
+        return np.frombuffer(read_span(self.file, self.at, self.size), FRAME)
 
     def fingerprint(self) -> Fingerprint:
         frames = self.frames()
@@ -51,6 +49,8 @@ class Library:
 
     def likely(self, keys: np.ndarray, most: int) -> list[int]:
         """The sources most worth aligning with a clip."""
+        if len(self.entries) <= most:
+            return list(range(len(self.entries)))
         return list(dict.fromkeys(source for _, source, _ in self.index.candidates(keys, most)))[:most]
 
 

@@ -1,38 +1,49 @@
-"""Finding sources that are the same recording, or sound alike: ask the index, then align."""
+"""Finding clips that are the same recording as a source, or sound like it: ask the index, then align."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..audio.align import align
-from .library import Entry, open_library
+import numpy as np
 
-CANDIDATES = 5
-# Same-sentence clones score up to about 0.45; a wired call of the same recording scores above 0.55.
-CERTAIN, SUSPECTED, ALIKE = 0.55, 0.33, 0.2
-# Frames of speech below which a chance likeness needs a higher score.
+from ..audio.align import align
+from ..audio.fingerprint import Fingerprint
+from .library import Entry, Library, open_library
+
+CANDIDATES = 6
+CERTAIN, SUSPECTED, ALIKE = 0.5, 0.3, 0.2
+# Frames of speech below which a likeness may be chance, and is discounted.
 ENOUGH_SPEECH = 75
 
 
 @dataclass(frozen=True)
 class Search:
     library: Path
-    queries: tuple[tuple[int, Entry], ...]
-    within: bool  # the queries are the library's own entries, by place
+    queries: Sequence[tuple[int, Entry]]  # the library's own entries, with their places
 
 
 def search(task: Search) -> list[tuple[int, int, float]]:
     """(query, source, likeness) for the pairs that are at least alike."""
-    library, found = open_library(task.library), []
-    for number, entry in task.queries:
-        query = entry.fingerprint()
-        for source in library.likely(entry.frames()["keys"].copy(), CANDIDATES + task.within):
-            if task.within and source == number:
-                continue
-            # The shorter may be an excerpt of the longer.
-            short, long = sorted((query, library.entries[source].fingerprint()), key=lambda sound: sound.speech.sum())
-            if (likeness := discounted(align(short, long).score, float(short.speech.sum()))) >= ALIKE:
-                found.append((number, source, round(likeness, 3)))
-    return found
+    library = open_library(task.library)
+    return [
+        (place, *found)
+        for place, entry in task.queries
+        for found in lookalikes(entry.fingerprint(), entry.frames()["keys"].copy(), library, place)
+    ]
+
+
+def lookalikes(
+    query: Fingerprint, keys: np.ndarray, library: Library, itself: int | None = None
+) -> Iterator[tuple[int, float]]:
+    for source in library.likely(keys, CANDIDATES):
+        if source != itself and (score := likeness(query, library.entries[source].fingerprint())) >= ALIKE:
+            yield source, score
+
+
+def likeness(first: Fingerprint, second: Fingerprint) -> float:
+    """How well the one with less speech is found in the other, of which it may be an excerpt."""
+    part, whole = sorted((first, second), key=lambda sound: sound.speech.sum())
+    return round(discounted(align(part, whole).score, float(part.speech.sum())), 3)
 
 
 def discounted(score: float, speech_frames: float) -> float:

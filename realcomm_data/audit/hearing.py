@@ -1,0 +1,130 @@
+"""Listening to a table's sources and calls, which adds measurements to their rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..corpus.spelling import fold
+from ..findings import Finding, row_finding
+from ..listening.batch import Record
+from ..listening.clips import Clip
+from ..listening.listener import Listener
+from ..listening.twins import CERTAIN, SUSPECTED
+from ..recipe import Recipe
+
+MOST_RIVALS = 16
+NUMBERS = [
+    *("duration_s", "level_dbfs", "leading_silence_s", "trailing_silence_s", "bandwidth_hz", "clipped_share"),
+    *("original_sample_rate", "match_score", "offset_s", "heard_share", "speech_frames", "speed"),
+    *("audio_at", "audio_size"),
+]
+WORDS = ["fault", "problem", "batch", "audio_digest", "original_codec", "channel", "rivals"]
+
+
+class Likeness(NamedTuple):
+    first: str
+    second: str
+    score: float
+    identical: bool = False
+
+    @property
+    def certain(self) -> bool:
+        return self.score >= CERTAIN
+
+
+class Hearing:
+    """Hears the sources when made, and their calls when asked."""
+
+    def __init__(self, sources: pd.DataFrame, recipe: Recipe, listener: Listener) -> None:
+        self._listener = listener
+        sources = sources.sort_values("source_id", kind="stable", ignore_index=True)
+        clips = [Clip(file, span=span) for file, span in zip(sources["file"], _spans(sources), strict=True)]
+        records = listener.hear(clips, [""] * len(clips), "Reading sources")
+        listener.learn(records)
+        self.sources = _with_records(sources, records)
+
+        place = {entry.digest: index for index, entry in enumerate(listener.entries)}
+        heard = self.sources[(self.sources["fault"] == "") & (self.sources["source_id"] != "")]
+        self._place = {row.source_id: place[row.audio_digest] for row in heard.itertuples()}
+        self._names: dict[int, list[str]] = defaultdict(list)
+        for name, index in self._place.items():
+            self._names[index].append(name)
+        self._distinct = {frozenset(pair) for pair in recipe["audit"]["distinct"]}
+        self._alike = listener.alike()
+
+    def twins(self) -> list[Likeness]:
+        """Pairs of sources that are, or may be, one recording."""
+        found = [Likeness(names[0], other, 1.0, True) for names in self._names.values() for other in names[1:]]
+        for (a, b), score in self._alike.items():
+            pairs = [sorted((first, second)) for first in self._names[a] for second in self._names[b]]
+            found += [Likeness(x, y, score) for x, y in pairs if score >= SUSPECTED and {x, y} not in self._distinct]
+        return sorted(found)
+
+    def calls(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """The calls with their measurements. `rivals` lists (source_id, score) of others that fit about as well."""
+        calls = calls.sort_values(["condition", "source_id"], kind="stable", ignore_index=True)
+        twins, rivals = self._neighbours()
+        start, end, channel = (_numbers(calls[column]) for column in ("start", "end", "channel"))
+        sources = [self._place.get(name) for name in calls["source_id"].tolist()]
+        clips = [
+            Clip(
+                file,
+                start[i],
+                end[i],
+                None if (c := channel[i]) is None else int(c),
+                span,
+                True,
+                source,
+                rivals.get(source, ()),
+            )
+            for i, (file, span, source) in enumerate(zip(calls["file"].tolist(), _spans(calls), sources, strict=True))
+        ]
+        records = self._listener.hear(clips, calls["condition"].tolist(), "Listening to calls")
+        place = {entry.digest: index for index, entry in enumerate(self._listener.entries)}
+        for record, source in zip(records, sources, strict=True):
+            if scores := record.get("rivals"):
+                others = [(place[name], score) for name, score in scores if (source, place[name]) not in twins]
+                record["rivals"] = [(name, score) for index, score in others for name in self._names[index][:1]]
+        return _with_records(calls, records)
+
+    def _neighbours(self) -> tuple[set[tuple[int | None, int]], dict[int | None, tuple[int, ...]]]:
+        twins: set[tuple[int | None, int]] = set()
+        near: dict[int, dict[int, float]] = defaultdict(dict)
+        by_text = defaultdict(set)
+        for name, text in zip(self.sources["source_id"], self.sources["text"].map(fold), strict=True):
+            if text and name in self._place:
+                by_text[text].add(self._place[name])
+        for readers in by_text.values():
+            for index in readers:
+                near[index] |= dict.fromkeys(sorted(readers - {index})[:MOST_RIVALS], 0.0)
+        for (a, b), score in self._alike.items():
+            near[a][b] = near[b][a] = score
+            if score >= CERTAIN and {*self._names[a][:1], *self._names[b][:1]} not in self._distinct:
+                twins |= {(a, b), (b, a)}
+        return twins, {
+            index: tuple(o for o in sorted(others, key=others.__getitem__) if (index, o) not in twins)[-MOST_RIVALS:]
+            for index, others in near.items()
+        }
+
+
+def file_faults(rows: pd.DataFrame) -> Iterator[Finding]:
+    """What decoding found. That a file is missing is known without listening."""
+    for row in rows[~rows["fault"].isin(["", "audio-missing"])].itertuples():
+        yield row_finding(row, row.fault, f"{row.path or 'its audio'} {row.problem}")
+
+
+def _with_records(rows: pd.DataFrame, records: list[Record]) -> pd.DataFrame:
+    numbers = {name: pd.Series([r.get(name) for r in records], dtype=float) for name in NUMBERS}
+    words = {name: pd.Series([r.get(name, "") for r in records], dtype=object) for name in WORDS}
+    return rows.assign(**numbers, **words, typed_channel=rows.get("channel", ""))
+
+
+def _spans(rows: pd.DataFrame) -> list[tuple[int, int] | None]:
+    return rows["span"].tolist() if "span" in rows else [None] * len(rows)
+
+
+def _numbers(cells: pd.Series) -> list[float | None]:
+    """Cells that validation refuses count as empty, so that the rest of their row is still checked."""
+    return [value if 0 <= value < 1e9 else None for value in pd.to_numeric(cells, errors="coerce").tolist()]

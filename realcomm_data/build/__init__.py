@@ -1,0 +1,1 @@
+"""The order of the stages, for each command that has several."""

@@ -1,0 +1,85 @@
+"""Dividing audited rows into shards, and writing those that no earlier build has written."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import xxhash
+
+from ..corpus.conditions import ring_routes
+from ..listening.listener import Listener
+from ..randomness import digest
+from ..recipe import Recipe
+from ..release.manifest import FORMAT_VERSION
+from ..release.shards import Shard, arrow_schema
+from ..schema import DOMAINS, LABELS, SPLITS
+from .writing import ShardPlan, find_written, write_planned
+
+SHARD_SECONDS = 3 * 3600
+
+
+def write_shards(rows: pd.DataFrame, recipe: Recipe, listener: Listener, release: Path) -> tuple[list[Shard], int]:
+    """All the shards, and how many of them had to be written."""
+    plans, space, workers = list(_plans(rows, recipe, listener)), listener.workspace, listener.workers
+    listener.used_keys |= {plan.key for plan in plans}
+    remembered = [(plan.key, space, release) for plan in plans if space.memory(plan.key).exists()]
+    found = workers.map(find_written, remembered, "Verifying", unit="shard")
+    shards = {shard.path: shard for shard in found if shard}
+    todo = [plan for plan in plans if plan.path not in shards]
+
+    readers = Counter(batch for plan in todo for batch in {batch for batch, _, _ in plan.audio})
+    listener.encode_again(readers)
+    for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
+        shards[shard.path] = shard
+        # Audio goes as soon as it is in its shards, so a build needs little more disk than its release.
+        for batch in {batch for batch, _, _ in plan.audio}:
+            readers[batch] -= 1
+            if not readers[batch]:
+                space.audio(batch).unlink()
+    return [shards[plan.path] for plan in plans], len(todo)
+
+
+def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[ShardPlan]:
+    space = listener.workspace
+    schema = arrow_schema(space.rate, recipe["release"]["columns"])
+    rows = rows.assign(
+        audio=rows["id"] + f".{space.format}",
+        label=rows["label"].map(LABELS.index),
+        route_novelty=_novelty(rows, recipe),
+        split_order=rows["split"].map(SPLITS.index),
+        domain_order=rows["domain"].map(DOMAINS.index),
+    ).sort_values(["split_order", "domain_order", "condition", "id"], ignore_index=True)
+    arrays = {}
+    for field in schema:
+        column = rows[field.name]
+        if field.type == pa.string() or field.name == "audio":
+            arrays[field.name] = pa.array([cell or None for cell in column.tolist()], pa.string())
+        elif field.name != "audio_size":
+            arrays[field.name] = pa.array(column, field.type, from_pandas=True)
+    table = pa.table(arrays)
+    audio = list(zip(*(rows[column].tolist() for column in ("batch", "audio_at", "audio_size")), strict=True))
+    by = ["split", "domain", "condition"]
+    rows["part"] = rows.groupby(by)["duration_s"].cumsum() // SHARD_SECONDS
+    groups = rows.groupby([*by, "part"]).indices
+    for (split, domain, condition, _), places in sorted(groups.items(), key=lambda group: group[1][0]):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table.take(places))
+        packed = sink.getvalue().to_pybytes()
+        key = digest(FORMAT_VERSION, space.settings, split, xxhash.xxh3_128_hexdigest(packed))
+        path = f"data/{'-'.join(filter(None, (domain, split, condition, key[:16])))}.parquet"
+        yield ShardPlan(key, path, domain, split, condition or None, packed, schema, [audio[i] for i in places], space)
+
+
+def _novelty(rows: pd.DataFrame, recipe: Recipe) -> pd.Series:
+    seen = {route for split in ("train", "dev") for route in ring_routes(recipe["rings"][split])}
+    seen |= {tuple(route.split("->")) for route in set(rows["route"][rows["split"] != "test"]) - {""}}
+    devices = {device for route in seen for device in route}
+
+    def novelty(route: str) -> str:
+        ends = tuple(route.split("->"))
+        return route and ("seen_route" if ends in seen else "unseen_pair" if devices >= set(ends) else "unseen_device")
+
+    return rows["route"].map({route: novelty(route) for route in rows["route"].unique()})
