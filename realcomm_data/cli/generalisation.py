@@ -19,6 +19,9 @@ SpeechModel = Annotated[
 ByLanguage = Annotated[bool, typer.Option("--by-language", help="Standardise features within each language.")]
 CallShare = Annotated[float, typer.Option(metavar="SHARE", help="The calls' share of the training weight.")]
 Cache = Annotated[Path | None, typer.Option(metavar="DIR", help="Keep prosodic features and embeddings here.")]
+Key = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="For a table: id, label and split, unless it holds them itself.")
+]
 Where = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN=VALUE,...", help="Use only such rows, as in denoising=off. May be repeated."),
@@ -27,7 +30,10 @@ Where = Annotated[
 
 @app.command()
 def train(
-    release: Release,
+    context: typer.Context,
+    release: Annotated[
+        str, typer.Argument(metavar="RELEASE|TABLE", help="A release, or a table of features as `turns` writes it.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write, such as model.json.")],
     setting: Annotated[
         str,
@@ -48,15 +54,26 @@ def train(
     folds: Annotated[Path | None, typer.Option(metavar="FILE", help="A table from `realcomm folds`.")] = None,
     fold: Annotated[str | None, typer.Option(metavar="NAME", help="Train on this fold's train side.")] = None,
     where: Where = None,
+    key: Key = None,
+    columns: Annotated[str | None, typer.Option(metavar="NAME,...", help="A table's features to use.")] = None,
     seed: Seed = 0,
     cache: Cache = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Train a CPU reference detector, for `score`."""
+    """Train a CPU reference detector, for `score` or `score-table`."""
     with command(as_json) as output:
+        from ..training.tabular import train_on_table
         from ..training.train import train
 
+        if Path(release).is_file():
+            _refuse_others(context, "a table", {"release", "out", "key", "columns", "by_language", "as_json"})
+            names = None if columns is None else _items(columns)
+            detector = train_on_table(release, out, key=key, columns=names, by_language=by_language).detector
+            output.fields |= {"model": out, **detector.description, "columns": detector.names}
+            output.say(f"Wrote {out}, from {count(detector.training['n_rows'], 'row')} of {', '.join(detector.names)}.")
+            return
+        _refuse_others(context, f"a release, and {release} is not a table", set(context.params) - {"key", "columns"})
         setting, augment = setting.upper(), None
         if (folds is None) != (fold is None):
             raise UsageError("--folds and --fold go together, as in --folds folds.csv --fold F5-TTS")
@@ -197,6 +214,31 @@ def turns(
             shown = ["id", "caller_turns", "caller_delay_s", "agent_delay_s", "caller_interruptions", "overlaps"]
             output.table(result.calls[shown].round(2).head(20 if out else None))
             output.say(f"Measured {count(len(result.calls), 'call')}{f'; {out} has every measure' if out else ''}.")
+
+
+@app.command("score-table")
+def score_table(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A table of features, as `turns` writes it.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `train` fitted to such a table.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The scores to write, for `evaluate`.")],
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="id and language, if the model needs them.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the scores of another run.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Score each row of a table of features."""
+    with command(as_json) as output:
+        from ..training.tabular import score_table
+
+        scores = score_table(table, model, out, key=key, overwrite=overwrite)
+        output.fields |= {"path": out, "n_scores": len(scores)}
+        output.say(f"Wrote {count(len(scores), 'score')} to {out}.")
+
+
+def _refuse_others(context: typer.Context, kind: str, allowed: set[str]) -> None:
+    for option in context.command.params:
+        given = context.params[str(option.name)]
+        if option.name not in allowed and given not in (option.default, ()):
+            raise UsageError(f"{option.opts[0]} does not apply to {kind}; leave it out")
 
 
 def _items(text: str) -> list[str]:

@@ -75,7 +75,7 @@ class Mixture(Batched[Row]):
         check_share(call_share)
         self.setting, self.sample_rate = setting, pool.calls.sample_rate
         self._window, self._calls = window, pool.calls
-        self._digital = pool.digital if digital is None else OwnData(digital, self.sample_rate, pool.held_out)
+        self._digital = pool.digital if digital is None else OwnData(digital, pool)
         self._usual_augment, self._augment = usual_augment, None
         if "A" in setting:
             from ..augment.pipeline import Augment

@@ -12,6 +12,7 @@ from ..analysis.pretrained import Pretrained
 from ..audio.decode import RATE
 from ..files import PathLike, write_file
 from ..findings import DataError, UsageError
+from ..randomness import digest
 from .features import KINDS, Features
 
 FORMAT = "realcomm-detector"
@@ -85,7 +86,8 @@ class Detector:
     @property
     def description(self) -> dict[str, Any]:
         speech_model = self.features.speech_model
-        return {"features": self.features.kind, "speech_model": speech_model and speech_model.name, **self.training}
+        kind = {"features": self.features.kind, "speech_model": speech_model and speech_model.name}
+        return kind | self.training | {"by_language": self.needs_language, "digest": digest(self._json())}
 
     @property
     def needs_language(self) -> bool:
@@ -107,8 +109,11 @@ class Detector:
 
     def save(self, path: Path) -> None:
         check_model_path(path)
+        write_file(path, self._json())
+
+    def _json(self) -> str:
         stored = {"format": FORMAT, "format_version": FORMAT_VERSION, "type": type(self.classifier).__name__}
-        write_file(path, json.dumps(stored | asdict(self), default=np.ndarray.tolist, allow_nan=False) + "\n")
+        return json.dumps(stored | asdict(self), default=np.ndarray.tolist, allow_nan=False) + "\n"
 
 
 def is_model(path: PathLike) -> bool:

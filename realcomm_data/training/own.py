@@ -14,13 +14,14 @@ from ..audio.decode import read_audio, to_float, to_int16
 from ..findings import DataError, UsageError, use_one_of
 from ..release.clips import Clips, Row
 from ..schema import LABELS
+from .pool import Pool
 from .sheets import read_labelled_files
 
 
 class OwnData:
     """Wraps what `load` returns, a table with path and label, or anything with len() and indexing."""
 
-    def __init__(self, data: Any, sample_rate: int, held_out: frozenset[str]) -> None:
+    def __init__(self, data: Any, pool: Pool) -> None:
         if isinstance(data, str | os.PathLike):
             data = read_labelled_files(Path(data))
         if not (hasattr(data, "__len__") and hasattr(data, "__getitem__") and len(data)):
@@ -28,11 +29,13 @@ class OwnData:
         if isinstance(data, Clips):
             rows = data.metadata
             self._labels = rows["label"].tolist()
-            if len(barred := rows["id"][(rows["split"] == "test") | rows["audio_digest"].isin(held_out)]):
+            if len(barred := rows["id"][(rows["split"] == "test") | rows["audio_digest"].isin(pool.held_out)]):
                 raise _leak(barred.iloc[0])
             if (rows["domain"] != "digital").any():
                 raise UsageError('digital holds calls, which must not be augmented; load the config "digital"')
-        self._data, self._sample_rate, self._held_out = data, sample_rate, held_out
+        self._data, self._sample_rate, self._held_out = data, pool.calls.sample_rate, pool.held_out
+        # Files are decoded at the release's rate, at which a copy of a test clip has that clip's digest.
+        self._stored_rate = pool.calls.recipe["audio"]["sample_rate"]
 
     def __len__(self) -> int:
         return len(self._data)
@@ -60,7 +63,7 @@ class OwnData:
     def _samples(self, row: Mapping[str, Any], name: str) -> tuple[np.ndarray, int]:
         if isinstance(row["audio"], str | os.PathLike):
             try:
-                return read_audio(Path(row["audio"]), self._sample_rate), self._sample_rate
+                return read_audio(Path(row["audio"]), self._stored_rate), self._stored_rate
             except AudioError as error:
                 raise DataError.of(error.code, f"{name}: {row['audio']} {error}") from error
         samples = np.squeeze(np.asarray(row["audio"]))

@@ -6,13 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from ..corpus.spelling import SYNONYMS, spellers
 from ..findings import DataError, Finding, UsageError, some, stop_on_errors, use_one_of
 from ..schema import LABELS
 from ..tables import read_table, write_csv
 
+SPELL = spellers({"devices": [], "generators": [], "languages": list(SYNONYMS["language"])})
 
-def read_sheet(path: Path, needed: Sequence[str], known: Iterable[str] = ()) -> pd.DataFrame:
-    table, findings = read_table(path, [*needed, *known])
+
+def read_sheet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
+    table, findings = read_table(path, needed)
     stop_on_errors(findings)
     if missing := [column for column in needed if column not in table]:
         raise DataError.of("schema", f"{path} has no column {some(missing)}; it needs {some(needed)}")
@@ -34,11 +37,12 @@ def refuse_cells(path: Path, cells: pd.Series, remedy: str) -> None:
 
 def read_labelled_files(path: Path) -> list[dict[str, Any]]:
     """A table with path, label and perhaps language. Paths are absolute, or relative to the table."""
-    table = read_sheet(path, ("path", "label"), ("language", "split"))
-    labels = table["label"].str.casefold().str.replace(r"[\s_-]", "", regex=True)
-    refuse_cells(path, table["label"][~labels.isin(LABELS)], use_one_of("", LABELS))
+    table = read_sheet(path, ("path", "label"))
+    for column in {"label", "split", "language"} & set(table):
+        table[column] = table[column].map(SPELL[column])
+    refuse_cells(path, table["label"][~table["label"].isin(LABELS)], use_one_of("", LABELS))
     files = [path.resolve().parent / name.replace("\\", "/") for name in table["path"]]
-    return table.assign(id=table["path"], label=labels, audio=files).to_dict("records")
+    return table.assign(id=table["path"], audio=files).to_dict("records")
 
 
 def check_table_path(path: Path, columns: Iterable[str]) -> None:

@@ -54,6 +54,7 @@ def train(
     draws: augmented versions of each digital clip.
     cache: a folder that keeps prosodic features and embeddings between runs.
     """
+    seed = int(seed)
     require_choice("setting", setting, SETTINGS)
     require_positive("components", components)
     require_positive("draws", draws)
@@ -89,10 +90,10 @@ def train(
         "setting": setting,
         "fold": None if fold is None else str(fold[1]),
         "seed": seed,
-        "n_digital": data.n_digital // draws,
-        "draws": draws,
+        "n_digital": int(data.n_digital // draws),
+        "draws": int(draws),
         "n_calls": data.n_calls,
-        "call_share": call_share if data.n_calls else 0.0,
+        "call_share": float(call_share) if data.n_calls else 0.0,
     }
     if path:
         detector.save(path)
