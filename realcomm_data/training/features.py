@@ -1,7 +1,6 @@
 """The feature sets, and computing them for many clips."""
 
 import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,7 +44,7 @@ class Features:
             return lfcc(samples)
         if cache is None:
             return self._vector(samples)[None]
-        audio = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples, np.float32))
+        audio = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples, np.float32).data)
         path = cache / f"{digest(CACHE_VERSION, self.speech_model and self.speech_model.name, audio)}.npy"
         if not path.is_file():
             file = io.BytesIO()
@@ -85,7 +84,7 @@ def extract(
     clips: Any,
     features: Features,
     *,
-    most_rows: Sequence[int] | np.ndarray | None = None,
+    most_rows: np.ndarray | None = None,
     seed: int = 0,
     cache: Path | None = None,
     jobs: int | None = None,

@@ -53,7 +53,7 @@ class OwnData:
             reason = "" if isinstance(label, str) else ", because tools disagree on which number is which"
             raise DataError.of("schema", f"{name}: label is {label!r}; {use_one_of(label, LABELS)}{reason}")
         samples, rate = self._samples(row, name)
-        digests = {row.get("audio_digest"), xxhash.xxh3_128_hexdigest(to_int16(samples))}
+        digests = {row.get("audio_digest"), xxhash.xxh3_128_hexdigest(to_int16(samples).data)}
         if row.get("split") == "test" or digests & self._held_out:
             raise _leak(name)
         if rate != self._sample_rate:

@@ -1,6 +1,6 @@
 """Turn-taking in two-channel calls: response delay, overlap and interruptions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from .sheets import check_table_path, write_table
 from .speech import SIDES, find_speech
 
 ROLES = ("caller", "agent")
-STATISTICS = {"": np.median, "_min": np.min, "_std": np.std}
+STATISTICS: dict[str, Callable[[list[float]], np.floating]] = {"": np.median, "_min": np.min, "_std": np.std}
 CALL_COLUMNS = (
     "id",
     *(f"{role}_delay{name}_s" for role in ROLES for name in STATISTICS),

@@ -53,7 +53,7 @@ def test_a_random_split_hides_the_odd_generator_and_its_fold_exposes_it(planted,
     found = {row["system"]: row["eer"] for row in digital(held_out, None)}
     assert found["Alpha"] == found["Beta"] == 0
     assert found["Odd"] >= 0.5
-    assert {row["domain"]: row["fold"] for row in held_out.json["worst_folds"]}["digital"] == "Odd"
+    assert {row["domain"]: row["fold"] for row in held_out.json["worst"]}["digital"] == "Odd"
 
 
 def test_clusters_find_the_odd_generator_without_its_label(planted):
