@@ -1,0 +1,121 @@
+"""An analysis as a folder: tables, figures, and report.html with the clips that it plays."""
+
+import json
+import re
+import secrets
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..analysis.analyze import TABLES, Analysis
+from ..analysis.defaults import LISTENING_CLIPS
+from ..analysis.detection import CAVEAT
+from ..analysis.shift import STABLE_BELOW
+from ..files import PathLike, exclusive, write_file
+from ..findings import UsageError, some
+from ..tables import write_csv
+from .analysis_figures import CONFIGURATION_NAMES, analysis_figures, in_setup_order
+from .analysis_listening import listening
+from .figures import figure_bytes
+from .page import data_url, render
+
+RECORD, PAGE, FEATURE_LIST = "analysis.json", "report.html", "training_features.txt"
+FIXED_NAMES = (PAGE, FEATURE_LIST, *(f"{table}.csv" for table in TABLES))
+MEDIA = re.compile(r"figures/\w+\.svg|clips/[0-9a-f]{32}\.(flac|wav)")
+
+
+def write_analysis(result: Analysis, out: PathLike, clips: int = LISTENING_CLIPS) -> Path:
+    """Write the folder, in place of an earlier analysis there, and return the page. It plays at most `clips` clips."""
+    out = Path(out).expanduser()
+    examples, audio = listening(result, clips)
+    figures = {name: figure_bytes(figure) for name, figure in analysis_figures(result).items()}
+    tables = {f"{name}.csv": table for name, table in result.tables.items()}
+    contents: dict[str, str | bytes] = {f"figures/{name}.svg": svg for name, svg in figures.items()}
+    if result.training_features is not None:
+        about = f"# |Cohen's d| under {STABLE_BELOW} in the train and dev splits; {result.models['shift']}"
+        contents[FEATURE_LIST] = "\n".join([about, *result.training_features, ""])
+    contents[PAGE] = _page(result, figures, examples)
+    names = [*tables, *contents, *audio]
+    if strays := [name for name in audio if not MEDIA.fullmatch(name)]:
+        raise UsageError(f"the release has a damaged audio_digest ({some(strays, 1)}); run `realcomm audit` on it")
+
+    check_analysis_folder(out, names)
+    with exclusive(out):
+        earlier = _recorded_files(out)
+        # Listed before they are written, so that after a kill they are still known as ours.
+        _write_record(result, out, sorted({*earlier, *names}), complete=False)
+        for name, table in tables.items():
+            write_csv(out / name, table)
+        for name, file in zip(audio, result.clips.take(list(audio.values())).files() if audio else (), strict=True):
+            write_file(out / name, file)
+        for name, content in contents.items():
+            write_file(out / name, content)
+        for name in earlier.difference(names):
+            (out / name).unlink(missing_ok=True)
+        _write_record(result, out, names, complete=True)
+    return out / PAGE
+
+
+def check_analysis_folder(out: Path, names: list[str] | tuple[str, ...] = FIXED_NAMES) -> None:
+    """Refuse to replace what an earlier analysis did not write. Call it before long work, too."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file; name a folder")
+    ours = _recorded_files(out)
+    foreign = [name for name in names if name not in ours and (out / name).exists()]
+    if foreign or (not ours and (out / RECORD).exists()):
+        held = some(foreign or [RECORD])
+        raise UsageError(f"{out} holds {held}, which `realcomm analyze` did not write; choose another folder")
+
+
+def overview(result: Analysis) -> pd.DataFrame:
+    """The main measures by configuration and denoising, ready to be read."""
+    summary = in_setup_order(result.summary)
+    digital = result.recordings[result.recordings["domain"] == "digital"]
+    table = {"setup": ["digital sources", *summary.index], "recordings": [len(digital), *summary["n"]]}
+    for loss in result.losses:
+        form = {"asr": ".1%", "spectrum": ".1f"}.get(loss.metric, ".2f")
+        values = [digital[loss.column].mean(), *summary[loss.column]]
+        table[loss.column] = [None if pd.isna(value) else format(value, form) for value in values]
+    return pd.DataFrame(table)
+
+
+def _page(result: Analysis, figures: dict[str, bytes], examples: dict[str, Any]) -> str:
+    titles = {loss.column: loss.title for loss in result.losses}
+    conditions = in_setup_order(result.conditions).reset_index(names="setup")
+    changes = conditions.filter(["setup", "route", "n", *(f"{column}_change" for column in titles)])
+    return render(
+        "analysis.html",
+        result=result,
+        recipe=result.clips.recipe,
+        counts=result.recordings["domain"].value_counts().to_dict(),
+        figures={name: data_url(svg, "image/svg+xml") for name, svg in figures.items()},
+        overview=overview(result).rename(columns=titles),
+        changes=changes.rename(columns=lambda name: titles.get(name.removesuffix("_change"), name)),
+        models=pd.DataFrame(result.models.items(), columns=["metric", "model"]),
+        listening=examples,
+        configurations=CONFIGURATION_NAMES,
+        caveat=CAVEAT,
+        stable_below=STABLE_BELOW,
+        nonce=secrets.token_urlsafe(16),
+    )
+
+
+def _recorded_files(out: Path) -> set[str]:
+    try:
+        names = json.loads((out / RECORD).read_bytes())["realcomm_analysis_files"]
+        return {name for name in names if name in FIXED_NAMES or MEDIA.fullmatch(name)}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return set()
+
+
+def _write_record(result: Analysis, out: Path, names: list[str], complete: bool) -> None:
+    recipe = result.clips.recipe
+    record = {
+        "complete": complete,
+        "release": recipe["name"],
+        "simulated": bool(recipe.get("simulated")),
+        **{key: getattr(result, key) for key in ("split", "sample", "seed", "models")},
+        "realcomm_analysis_files": names,
+    }
+    write_file(out / RECORD, json.dumps(record, indent=1) + "\n")
