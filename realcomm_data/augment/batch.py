@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..audio.containers import AudioError, open_stream
+from ..audio.containers import AudioError
 from ..audio.decode import audio_files, encode, mix_down, open_recording, to_float
 from ..files import PathLike, exclusive, sha256, write_file
 from ..findings import Finding, Result, UsageError, require_choice, some, stop_on_errors
@@ -153,19 +152,17 @@ def _run(augment: Augment, sample_rate: int | None, work: list[Job]) -> list[tup
 
 
 def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[tuple[Any, ...]]:
-    rate, checksum = _inspect(job.source)
-    rate = sample_rate or min(max(rate, RATES[0]), RATES[1])
-    origin = {"made_by": MADE_BY, "source": job.key, "source_sha256": checksum, "sample_rate": rate}
-    samples: np.ndarray | None = None
+    with open_recording(job.source, sample_rate, LONGEST_S) as recording:
+        samples, rate = to_float(mix_down(recording.read())[0]), recording.rate
+    if not RATES[0] <= rate <= RATES[1]:
+        raise AudioError("audio-unreadable", f"has a rate of {rate:,} Hz; add --sample-rate 16000")
+    origin = {"made_by": MADE_BY, "source": job.key, "source_sha256": sha256(job.source), "sample_rate": rate}
     rows = []
     for epoch, output in enumerate(job.outputs):
         record: dict[str, Any] = {**origin, "seed": augment.seed, "epoch": epoch, **augment.draw(job.key, epoch)}
         # A recording from the user's folders may have changed under the same name.
         settled = output.exists() and not any("file" in step for step in record["steps"])
         if not (reused := settled and record.items() <= _record(output).items()):
-            if samples is None:
-                with open_recording(job.source, rate, LONGEST_S) as recording:
-                    samples = to_float(mix_down(recording.read())[0])
             audio = encode(augment(samples, rate, key=job.key, epoch=epoch), rate, output.suffix[1:])
             # In this order, a run that is killed never leaves audio that its plan disowns.
             output.unlink(missing_ok=True)
@@ -175,12 +172,3 @@ def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[t
         operations = " ".join(step.get("name", step["operation"]) for step in record["steps"])
         rows.append((str(job.source), str(output), str(plan_path(output)), record["scenario"], operations, reused))
     return rows
-
-
-def _inspect(source: Path) -> tuple[int, str]:
-    """A file's own sample rate, and its checksum."""
-    if not source.is_file() or not os.access(source, os.R_OK):
-        raise AudioError("audio-missing", "is not a regular file that can be read; check its path and permissions")
-    # By descriptor, so that no decoder trusts the name's ending.
-    with os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb", buffering=0) as file:
-        return open_stream(file).rate, sha256(source)

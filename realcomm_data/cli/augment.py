@@ -1,5 +1,7 @@
 """Commands that simulate calls: augmenting files, and the demo."""
 
+import shlex
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -45,3 +47,46 @@ def augment(
             output.table(files["scenario"].value_counts().reset_index(name="files"))
         reused = f" ({files['reused'].sum():,} there already)" if files["reused"].any() else ""
         output.say(f"{count(len(files), 'file')} in {out}{reused}, each with its plan beside it.")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an earlier demo's.")] = Path(
+        "realcomm-demo"
+    ),
+    speech: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Recordings to use in place of the stand-in voices.")
+    ] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate a small corpus, build it and benchmark it, offline."""
+    with command(as_json) as output:
+        from ..demo.run import run_demo
+        from ..report.evaluation import format_evaluation
+
+        def announce(step: str) -> None:
+            if not as_json:
+                typer.echo(f"{step}...", err=True)
+
+        result = run_demo(out, speech, jobs=jobs, on_step=announce)
+        output.findings += result.findings
+        output.fields.update({name: getattr(result, name) for name in ("corpus", "release", "scores", "page")})
+        output.fields.update(simulated=True, caveat=result.caveat, counts=result.counts)
+        output.fields["results"] = result.evaluation.results
+        output.say(f"\n{textwrap.fill(result.caveat, 100)}\n")
+        output.table(result.counts, f"Built {result.release} from {result.corpus}, and loaded it back:")
+        # The first table is the summary; the page has the others.
+        output.say(format_evaluation(result.evaluation, digits=1, by=()).partition("\n\n")[0])
+        output.say("\nF is trained on digital speech alone, A adds RealComm-Aug, and T adds the training calls.")
+        output.say(f"\nOpen {result.page} for every slice and figure. Then try:")
+        for words in (
+            ["realcomm", "evaluate", result.release, *result.scores[::3], "--by", "route"],
+            ["realcomm", "analyze", result.release, "--scores", result.scores[0], "--out", out / "analysis"],
+            ["realcomm", "audit", result.corpus, "--html", out / "audit.html"],
+            ["realcomm", "init", "my-corpus"],
+        ):
+            output.say(f"  {shlex.join(map(str, words))}")
+        output.say(
+            f"or, in Python:\n  import realcomm_data as rc\n  rc.load({str(result.release)!r}, 'call', split='test')[0]"
+        )

@@ -1,12 +1,12 @@
 """RealComm's conditions, with invented denoising switches and calls simulated by RealComm-Aug."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..audio.decode import RATE, encode
 from ..augment.pipeline import Augment
+from ..corpus.conditions import Condition
 from ..randomness import generator
 from ..recipe import Recipe
 from ..schema import CONFIGURATIONS
@@ -29,34 +29,8 @@ LEAD_IN_S = (0.1, 0.35)
 TAIL_S = 0.1
 
 
-@dataclass(frozen=True)
-class Condition:
-    caller: str
-    receiver: str
-    configuration: str
-    denoising: str
-
-    def path(self, source_id: str) -> str:
-        return f"calls/{self.caller}-to-{self.receiver}/{self.configuration}-{self.denoising}/{source_id}.flac"
-
-    def row(self, source_id: str) -> dict[str, str]:
-        injection, _, mode = self.configuration.partition("_")
-        return {
-            "path": self.path(source_id),
-            "source_id": source_id,
-            "route": f"{self.caller}->{self.receiver}",
-            "injection": injection,
-            "mode": mode,
-            "denoising": self.denoising,
-        }
-
-
-def conditions(ring: list[str]) -> Iterator[Condition]:
-    for place, caller in enumerate(ring):
-        for receiver in (ring[place - 1], ring[(place + 1) % len(ring)]):
-            for configuration in CONFIGURATIONS:
-                for denoising in ("off", "on") if configuration in SWITCHES[caller] else ("not_available",):
-                    yield Condition(caller, receiver, configuration, denoising)
+def call_path(condition: Condition, source_id: str) -> str:
+    return f"calls/{condition.name}/{source_id}.flac"
 
 
 def simulate(task: tuple[Condition, Mapping[str, np.ndarray]]) -> dict[str, bytes]:
@@ -67,7 +41,7 @@ def simulate(task: tuple[Condition, Mapping[str, np.ndarray]]) -> dict[str, byte
         key = f"{source_id} {condition.caller} {condition.receiver} {condition.configuration}"
         lead_in = round(RATE * generator(key, "lead-in").uniform(*LEAD_IN_S))
         played = np.pad(samples, (lead_in, round(RATE * TAIL_S)))
-        files[condition.path(source_id)] = encode(augment(played, RATE, key=key))
+        files[call_path(condition, source_id)] = encode(augment(played, RATE, key=key))
     return files
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..audio.decode import encode
+from ..corpus.conditions import Condition, ring_conditions
 from ..parallel import Workers
 from ..recipe import read_toml
 from ..schema import SPLITS, bundled
-from .calls import SWITCHES, Condition, conditions, simulate
+from .calls import SWITCHES, call_path, simulate
 from .voices import VOCODERS
 
 # Sources come in pairs of one bona fide and one spoof. With too little speech, the last pairs are left out.
@@ -55,9 +56,13 @@ def make_corpus(utterances: Sequence[np.ndarray], caveat: str, workers: Workers)
     played: dict[Condition, dict[str, np.ndarray]] = {}
     for split in SPLITS:
         ids = sources["source_id"][sources["split"] == split][: RECORDED[split]]
-        for condition in conditions(rings[split]):
+        for condition in ring_conditions(rings[split], SWITCHES):
             played.setdefault(condition, {}).update({source_id: audio[source_id] for source_id in ids})
-    calls = pd.DataFrame([condition.row(source_id) for condition, ids in played.items() for source_id in ids])
+    calls = pd.DataFrame(
+        {"path": call_path(condition, source_id), "source_id": source_id, **condition.cells}
+        for condition, ids in played.items()
+        for source_id in ids
+    )
     switches = "\n".join(f"{phone} = {list(configurations)}" for phone, configurations in SWITCHES.items())
     files = {
         "recipe.toml": RECIPE.format(generators=list(VOCODERS), switches=switches, caveat=caveat).encode(),

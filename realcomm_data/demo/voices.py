@@ -14,6 +14,7 @@ VOWELS = np.array(
 FORMANT_WIDTHS_HZ = np.array([110, 150, 220])
 FORMANT_GAINS = np.array([1.0, 0.7, 0.4])
 BREATH = 0.02
+SHIMMER_OCTAVES = 1.5
 EDGE_S = 0.12
 STEP = 80  # Samples for which a harmonic keeps its strength.
 
@@ -31,7 +32,7 @@ def speak(name: str, seconds: float = 2.0) -> np.ndarray:
     def glide(targets: np.ndarray, position: np.ndarray) -> np.ndarray:
         return np.interp(position, np.linspace(0, syllables, len(targets)), targets)
 
-    pitch = rng.uniform(105, 220) * 2 ** glide(rng.uniform(-0.3, 0.3, round(1.5 * syllables) + 1), syllable)
+    pitch = rng.uniform(100, 220) * 2 ** glide(rng.uniform(-0.4, 0.4, 5 * syllables), syllable)
     targets = VOWELS[rng.integers(len(VOWELS), size=syllables + 1)] * rng.uniform(0.95, 1.2)
     formants = np.stack([glide(track, syllable[::STEP]) for track in targets.T], axis=1)
     phase = (2 * np.pi * (np.cumsum(pitch) / RATE % 1)).astype(np.float32).reshape(-1, STEP)
@@ -39,7 +40,9 @@ def speak(name: str, seconds: float = 2.0) -> np.ndarray:
     for harmonic in range(1, int(RATE / 2 / pitch.min())):
         hz = harmonic * pitch[::STEP]
         resonance = (1 / (1 + ((hz[:, None] - formants) / FORMANT_WIDTHS_HZ) ** 2)) @ FORMANT_GAINS + 0.04
-        strength = resonance / np.sqrt(1 + hz / 600) * np.interp(hz, [7000, 7800], [1, 0])
+        strength = resonance / np.sqrt(1 + hz / 600) * np.interp(hz, [7900, 8000], [1, 0])
+        # Without a flicker of its own, any two of these voices at one pitch would pass for one recording.
+        strength *= 2 ** glide(rng.normal(0, SHIMMER_OCTAVES, 4 * syllables), syllable[::STEP])
         voiced += strength[:, None].astype(np.float32) * np.sin(harmonic * phase)
     opening = np.abs(np.sin(np.pi * syllable)) ** 0.7 * glide(rng.uniform(0.5, 1, syllables + 1), syllable)
     voice = (voiced.ravel() / voiced.std() + BREATH * rng.standard_normal(len(time))) * opening

@@ -214,7 +214,10 @@ def test_a_codec_is_lossy_keeps_the_end_and_has_its_band(name):
     speech = speak("codec", 2.0)
     speech = speech[: np.abs(speech[RATE:]).argmax() + RATE + 1]  # Cut off in mid-vowel.
     output = run(name, speech)
-    assert 0.6 < np.corrcoef(speech, output)[0, 1] < 0.99999
+    # Magnitudes, since the speech codecs' high-pass filters turn the phase of the low harmonics.
+    spectra = [np.abs(np.fft.rfft(each[:RATE].reshape(-1, 400)))[:, :85].ravel() for each in (speech, output)]
+    assert np.corrcoef(spectra)[0, 1] > 0.85
+    assert db(output - speech) > db(speech) - 45
     assert db(output[-80:]) == pytest.approx(db(speech[-80:]), abs=6)
     hz, gains = gains_db(run(name, WHITE[:RATE]), WHITE[:RATE])
     assert (gains[(hz > 4300) & (hz < 5000)].mean() < -40) == (CODECS[name].rates == (8_000,))
