@@ -3,9 +3,16 @@ from .augment.batch import augment_files as augment_files
 from .augment.pipeline import Augment as Augment
 from .benchmark.evaluate import evaluate as evaluate
 from .benchmark.score import score as score
+from .build.auditing import run_audit as run_audit
+from .build.ingest import ingest_recordings as ingest_recordings
 from .build.release import build_release as build_release
 from .build.splitting import split_corpus as split_corpus
+from .build.splitting import validate_corpus as validate_corpus
+from .corpus.create import init_corpus as init_corpus
 from .corpus.importing import ingest_dataset as ingest_dataset
+from .corpus.named_files import ingest_clips as ingest_clips
+from .corpus.named_files import ingest_sources as ingest_sources
+from .corpus.plan import plan_calls as plan_calls
 from .findings import DataError as DataError
 from .findings import Finding as Finding
 from .findings import UsageError as UsageError
@@ -15,5 +22,6 @@ from .release.export import export_release as export_release
 from .release.loader import load as load
 from .release.publish import publish_release as publish_release
 from .report.analysis import write_analysis as write_analysis
+from .report.audit import write_audit as write_audit
 from .training.mixture import mixture as mixture
 from .training.train import train as train

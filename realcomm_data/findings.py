@@ -52,9 +52,9 @@ class UsageError(ValueError):
 def row_finding(row: Any, code: str, problem: str, severity: Any = "error", also: tuple[str, ...] = ()) -> Finding:
     """A finding about one row of a corpus, or of a release, whose rows have no table."""
     ids = tuple(dict.fromkeys(name for name in (row.id, row.source_id, *also) if name))
-    if not row.table:
-        return Finding(code, f"{row.id}: {problem}", severity, ids=ids)
     paths = (row.path,) if row.path else ()
+    if not row.table:
+        return Finding(code, f"{row.path or row.id}: {problem}", severity, ids=ids, paths=paths)
     return Finding(code, f"{row.table}, row {row.row}: {problem}", severity, row.table, int(row.row), ids, paths)
 
 

@@ -39,10 +39,9 @@ def check_recipe(recipe: Recipe, schema: str, name: str) -> None:
     stop_on_errors([Finding("recipe", f"{name}: {problem}", table=name) for problem in problems])
 
 
-def corpus_recipe(corpus: Path) -> Recipe:
+def corpus_recipe(corpus: Path | None) -> Recipe:
     """The published design, with whatever the corpus's recipe.toml changes."""
-    path = corpus / "recipe.toml"
-    own = read_toml(path) if path.exists() else {}
+    own = read_toml(path) if corpus and (path := corpus / "recipe.toml").exists() else {}
     recipe = overlay(read_toml(bundled("recipes/realcomm.toml")), own)
     check_recipe(recipe, "recipe", "recipe.toml")
     devices = set(recipe["devices"])

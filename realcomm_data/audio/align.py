@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from .fingerprint import FRAMES_PER_S, NORM, Fingerprint
+from .fingerprint import BINS, FRAMES_PER_S, NORM, Fingerprint
 
 # In units of one frame that matches perfectly.
-SLIP, JUMP = 0.35, 3.0
+SLIP, JUMP = 0.45, 3.0
 NEARBY = np.ones(FRAMES_PER_S // 2 + 1, np.float32)
 EDGE_FRAMES = 4
 
@@ -43,7 +43,7 @@ class Alignment:
     def lags_s(self) -> tuple[float, float]:
         """How late the recording is at the source's first sounds, and at its last."""
         rows = np.flatnonzero(self.columns >= 0)
-        lags = (self.columns[rows] - rows) / FRAMES_PER_S
+        lags = (self.columns[rows] - rows - 0.25) / FRAMES_PER_S  # The source frame matched is in either phase.
         support = np.cumsum(np.maximum(self.similarity[rows], 0) * self.speech[rows])
         edge = min(EDGE_FRAMES * max(self.score, 0), support[-1] / 2)
         first, last = np.searchsorted(support, [edge, support[-1] - edge])
@@ -51,7 +51,9 @@ class Alignment:
 
 
 def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
-    similarity = source.frames.astype(np.float32) @ recording.frames.astype(np.float32).T
+    heard = recording.frames[:, 0].astype(np.float32).T
+    similarity = source.frames.reshape(-1, BINS).astype(np.float32) @ heard
+    similarity = similarity.reshape(len(source), -1, len(recording))
     unit = np.float32(NORM**2)
     total, columns, along = _best_path(similarity, source.speech, np.float32(SLIP) * unit, np.float32(JUMP) * unit)
     return Alignment(float(total / unit / max(source.speech.sum(), 1)), columns, along / unit, source.speech)
@@ -61,14 +63,17 @@ def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
 def _best_path(
     similarity: np.ndarray, speech: np.ndarray, slip: np.float32, jump: np.float32
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    rows, width = similarity.shape
+    rows, _, width = similarity.shape
     # totals[i + 1, j + 2] is the best path that ends with source frame i on recording frame j.
     # Its zero border lets a path start anywhere in the recording, or late in the source.
     totals = np.zeros((rows + 1, width + 2), np.float32)
     column_best = np.zeros(width + 2, np.float32)
     reach = np.empty(width, np.float32)
     for i in range(rows):
-        above, here, gains, weight = totals[i], totals[i + 1, 2:], similarity[i], speech[i]
+        above, here, gains, weight = totals[i], totals[i + 1, 2:], similarity[i, 0], speech[i]
+        other_phase = similarity[i, -1]
+        for j in range(width):
+            gains[j] = max(gains[j], other_phase[j])
         earlier = np.float32(0)
         for j in range(width):
             earlier = max(earlier, above[j])
@@ -86,12 +91,12 @@ def _best_path(
     total = totals[i + 1, j + 2]
     columns, along = np.full(rows, -1, np.int32), np.zeros(rows, np.float32)
     while i >= 0 and j >= 0:
-        columns[i], along[i] = j, similarity[i, j]
+        columns[i], along[i] = j, similarity[i, 0, j]
         best, next_i, next_j = totals[i, j + 1], i - 1, j - 1
         for k in (j, j - 2):
             if totals[i, k + 2] - slip > best:
                 best, next_j = totals[i, k + 2] - slip, k
-        if totals[i + 1, j + 2] - speech[i] * similarity[i, j] > best + 1:
+        if totals[i + 1, j + 2] - speech[i] * similarity[i, 0, j] > best + 1:
             for k in range(j - 1):
                 if totals[i, k + 2] - jump > best:
                     best, next_j = totals[i, k + 2] - jump, k

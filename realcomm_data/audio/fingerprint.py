@@ -16,15 +16,15 @@ from .decode import RATE
 FRAMES_PER_S = 50
 HOP, WINDOW = 160, 320  # 20 and 40 ms, at 8 kHz
 LOW_BIN, BINS = 8, 96  # 200 to 2,600 Hz
-NEAR_BINS, NEAR_FRAMES = 2, 10
+NEAR_BINS, NEAR_FRAMES = 2, 7
 NORM = 127.0
-FLOOR = 5e-4  # of a loud frame's mean power: what lies below is lost in any call
+FLOOR = 1.5e-3  # of a loud frame's mean power: what lies below is lost in any call
 HANN = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    frames: np.ndarray  # int8 (frames, BINS); each of length NORM, or zero
+    frames: np.ndarray  # int8 (frames, phases, BINS); each of length NORM, or zero
     speech: np.ndarray  # float32 (frames,); 1 for loud frames, near 0 for pauses
 
     def __len__(self) -> int:
@@ -34,21 +34,26 @@ class Fingerprint:
         return type(self)(self.frames[span], self.speech[span])
 
 
-def fingerprint(samples: np.ndarray, rate: int = RATE) -> Fingerprint:
-    """From mono int16 samples. Frame `i` is centred on `i / FRAMES_PER_S` seconds."""
+def fingerprint(samples: np.ndarray, rate: int = RATE, phases: int = 1) -> Fingerprint:
+    """From mono int16 samples. Frame `i` is centred on `i / FRAMES_PER_S` seconds.
+
+    Frames half a hop apart hardly match, so one side of a comparison should have two phases: that is, a
+    second set of frames between the first.
+    """
     if rate != RATE:
         samples = soxr.resample(samples, rate, RATE)
-    spectrum = np.fft.rfft(_windows(np.ascontiguousarray(samples), HANN), norm="ortho")
+    spectrum = np.fft.rfft(_windows(np.ascontiguousarray(samples), HANN, phases), norm="ortho")
     power, loudness = _band_power(spectrum)
     loud = np.partition(loudness, top := int(0.9 * len(loudness)))[top] + np.float32(1e-3)
     power += FLOOR * loud
-    decibels = 10 * np.log10(loudness / loud + np.float32(1e-9))
+    frames = _contrast(np.log(power, out=power), NEAR_BINS, NEAR_FRAMES * phases)
+    decibels = 10 * np.log10(loudness[::phases] / loud + np.float32(1e-9))
     speech = np.clip((decibels + 30) / 24, 0.0, 1.0)
-    return Fingerprint(_contrast(np.log(power, out=power), NEAR_BINS, NEAR_FRAMES), np.rint(speech * 16) / 16)
+    return Fingerprint(frames.reshape(-1, phases, BINS), np.rint(speech * 16) / 16)
 
 
-@numba.njit("float32[:, ::1](Array(int16, 1, 'C', readonly=True), float32[::1])", cache=True, fastmath=True)
-def _windows(samples: np.ndarray, window: np.ndarray) -> np.ndarray:
+@numba.njit("float32[:, ::1](Array(int16, 1, 'C', readonly=True), float32[::1], int64)", cache=True, fastmath=True)
+def _windows(samples: np.ndarray, window: np.ndarray, phases: int) -> np.ndarray:
     count = len(samples) // (2 * HOP) + 1
     halved = np.zeros(count * HOP + WINDOW, np.float32)
     inner = halved[WINDOW // 2 :]
@@ -57,9 +62,9 @@ def _windows(samples: np.ndarray, window: np.ndarray) -> np.ndarray:
         ends = np.float32(samples[2 * at]) + np.float32(samples[2 * at + 4])
         sides = np.float32(samples[2 * at + 1]) + np.float32(samples[2 * at + 3])
         inner[at] = ends + np.float32(4) * sides + np.float32(6) * np.float32(samples[2 * at + 2])
-    windows = np.empty((count, WINDOW), np.float32)
-    for frame in range(count):
-        part = halved[frame * HOP :]
+    windows = np.empty((count * phases, WINDOW), np.float32)
+    for frame in range(count * phases):
+        part = halved[frame * HOP // phases :]
         for at in range(WINDOW):
             windows[frame, at] = part[at] * window[at]
     return windows

@@ -18,14 +18,14 @@ NO_KEY = KEYS
 LATER = 4
 WINDOW = 300  # frames of the query that vote together
 LAG_BIN = 4
-MIN_VOTES = 4
 _BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * TABLES * DIRECTIONS // 128))
 PROJECTION = np.unpackbits(np.frombuffer(_BITS, np.uint8)).reshape(-1, BINS).astype(np.float32) * 2 - 1
 
 
 def index_keys(sound: Fingerprint) -> np.ndarray:
-    """uint16 (frames, TABLES); NO_KEY in pauses."""
-    return _keys(PROJECTION @ sound.frames.astype(np.float32).T, sound.speech >= 0.25)
+    """uint16 (frames, phases, TABLES); NO_KEY in pauses."""
+    phases = sound.frames.astype(np.float32).transpose(1, 2, 0)
+    return np.stack([_keys(PROJECTION @ frames, sound.speech >= 0.25) for frames in phases], axis=1)
 
 
 class Index:
@@ -35,17 +35,23 @@ class Index:
         self._ends = np.cumsum(lengths + WINDOW + 2 * LAG_BIN)
         self._starts = self._ends - lengths - LAG_BIN
         places = [start + np.arange(length) for start, length in zip(self._starts, lengths, strict=True)]
-        self._buckets, self._places = _invert(np.concatenate(keys), np.concatenate(places).astype(np.int32))
+        self._buckets, self._places = _invert(
+            np.concatenate(keys).reshape(-1, TABLES), np.concatenate(places, dtype=np.int32).repeat(keys[0].shape[1])
+        )
         self._votes = np.zeros(self._ends[-1] // LAG_BIN + 2, np.uint16)
 
-    def candidates(self, keys: np.ndarray, most: int) -> list[tuple[int, int, int]]:
+    def candidates(self, keys: np.ndarray, most: int, among: np.ndarray | None = None) -> list[tuple[int, int, int]]:
         """(votes, source, the query's frame at which it would start): the `most` best for each window."""
         found = []
         for begin in range(0, max(len(keys) - WINDOW // 2, 1), WINDOW // 2):
-            votes, places = _vote(keys[begin : begin + WINDOW], self._buckets, self._places, self._votes, self._ends)
-            for source in np.argsort(-votes, kind="stable")[:most]:
-                if votes[source] >= MIN_VOTES:
-                    found.append((int(votes[source]), int(source), begin + int(self._starts[source] - places[source])))
+            votes, places = _vote(
+                keys[begin : begin + WINDOW, 0].copy(), self._buckets, self._places, self._votes, self._ends
+            )
+            sources = np.arange(len(votes)) if among is None else among
+            if len(sources) > most:
+                sources = sources[np.argpartition(sources - votes[sources] * np.int64(len(votes)), most)[:most]]
+            starts = begin + self._starts[sources] - places[sources]
+            found += zip(votes[sources].tolist(), sources.tolist(), starts.tolist(), strict=True)
         return sorted(found, reverse=True)
 
 

@@ -23,6 +23,22 @@ class Audit(Result):
     coverage: pd.DataFrame = field(default_factory=pd.DataFrame)
     shortcuts: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """What the pair check measured for each call."""
+        shown = [
+            "id",
+            "source_id",
+            "path",
+            "split",
+            "condition",
+            "offset_s",
+            "match_score",
+            "heard_share",
+            "pair_status",
+        ]
+        return self.rows.loc[self.rows["domain"] == "call", shown]
+
 
 def check_rows(sources: pd.DataFrame, calls: pd.DataFrame, twins: list[Likeness], recipe: Recipe) -> Audit:
     """The faults of single rows, and the leaks."""

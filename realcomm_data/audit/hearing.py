@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,7 +41,7 @@ class Hearing:
     def __init__(self, sources: pd.DataFrame, recipe: Recipe, listener: Listener) -> None:
         self._listener = listener
         sources = sources.sort_values("source_id", kind="stable", ignore_index=True)
-        clips = [Clip(file, span=span) for file, span in zip(sources["file"], _spans(sources), strict=True)]
+        clips = row_clips(sources, is_call=False)
         records = listener.hear(clips, [""] * len(clips), "Reading sources")
         listener.learn(records)
         self.sources = _with_records(sources, records)
@@ -48,17 +49,20 @@ class Hearing:
         place = {entry.digest: index for index, entry in enumerate(listener.entries)}
         heard = self.sources[(self.sources["fault"] == "") & (self.sources["source_id"] != "")]
         self._place = {row.source_id: place[row.audio_digest] for row in heard.itertuples()}
-        self._names: dict[int, list[str]] = defaultdict(list)
+        self.names: dict[int, list[str]] = defaultdict(list)
         for name, index in self._place.items():
-            self._names[index].append(name)
+            self.names[index].append(name)
         self._distinct = {frozenset(pair) for pair in recipe["audit"]["distinct"]}
-        self._alike = listener.alike()
+
+    @cached_property
+    def _alike(self) -> dict[tuple[int, int], float]:
+        return self._listener.alike()
 
     def twins(self) -> list[Likeness]:
         """Pairs of sources that are, or may be, one recording."""
-        found = [Likeness(names[0], other, 1.0, True) for names in self._names.values() for other in names[1:]]
+        found = [Likeness(names[0], other, 1.0, True) for names in self.names.values() for other in names[1:]]
         for (a, b), score in self._alike.items():
-            pairs = [sorted((first, second)) for first in self._names[a] for second in self._names[b]]
+            pairs = [sorted((first, second)) for first in self.names[a] for second in self.names[b]]
             found += [Likeness(x, y, score) for x, y in pairs if score >= SUSPECTED and {x, y} not in self._distinct]
         return sorted(found)
 
@@ -66,27 +70,17 @@ class Hearing:
         """The calls with their measurements. `rivals` lists (source_id, score) of others that fit about as well."""
         calls = calls.sort_values(["condition", "source_id"], kind="stable", ignore_index=True)
         twins, rivals = self._neighbours()
-        start, end, channel = (_numbers(calls[column]) for column in ("start", "end", "channel"))
         sources = [self._place.get(name) for name in calls["source_id"].tolist()]
         clips = [
-            Clip(
-                file,
-                start[i],
-                end[i],
-                None if (c := channel[i]) is None else int(c),
-                span,
-                True,
-                source,
-                rivals.get(source, ()),
-            )
-            for i, (file, span, source) in enumerate(zip(calls["file"].tolist(), _spans(calls), sources, strict=True))
+            clip._replace(source=source, rivals=rivals.get(source, ()))
+            for clip, source in zip(row_clips(calls, is_call=True), sources, strict=True)
         ]
         records = self._listener.hear(clips, calls["condition"].tolist(), "Listening to calls")
         place = {entry.digest: index for index, entry in enumerate(self._listener.entries)}
         for record, source in zip(records, sources, strict=True):
             if scores := record.get("rivals"):
                 others = [(place[name], score) for name, score in scores if (source, place[name]) not in twins]
-                record["rivals"] = [(name, score) for index, score in others for name in self._names[index][:1]]
+                record["rivals"] = [(name, score) for index, score in others for name in self.names[index][:1]]
         return _with_records(calls, records)
 
     def _neighbours(self) -> tuple[set[tuple[int | None, int]], dict[int | None, tuple[int, ...]]]:
@@ -101,7 +95,7 @@ class Hearing:
                 near[index] |= dict.fromkeys(sorted(readers - {index})[:MOST_RIVALS], 0.0)
         for (a, b), score in self._alike.items():
             near[a][b] = near[b][a] = score
-            if score >= CERTAIN and {*self._names[a][:1], *self._names[b][:1]} not in self._distinct:
+            if score >= CERTAIN and {*self.names[a][:1], *self.names[b][:1]} not in self._distinct:
                 twins |= {(a, b), (b, a)}
         return twins, {
             index: tuple(o for o in sorted(others, key=others.__getitem__) if (index, o) not in twins)[-MOST_RIVALS:]
@@ -118,13 +112,15 @@ def file_faults(rows: pd.DataFrame) -> Iterator[Finding]:
 def _with_records(rows: pd.DataFrame, records: list[Record]) -> pd.DataFrame:
     numbers = {name: pd.Series([r.get(name) for r in records], dtype=float) for name in NUMBERS}
     words = {name: pd.Series([r.get(name, "") for r in records], dtype=object) for name in WORDS}
-    return rows.assign(**numbers, **words, typed_channel=rows.get("channel", ""))
+    return rows.assign(**numbers, **words)
 
 
-def _spans(rows: pd.DataFrame) -> list[tuple[int, int] | None]:
-    return rows["span"].tolist() if "span" in rows else [None] * len(rows)
-
-
-def _numbers(cells: pd.Series) -> list[float | None]:
+def row_clips(rows: pd.DataFrame, is_call: bool) -> list[Clip]:
     """Cells that validation refuses count as empty, so that the rest of their row is still checked."""
-    return [value if 0 <= value < 1e9 else None for value in pd.to_numeric(cells, errors="coerce").tolist()]
+    cells = rows.reindex(columns=["start", "end", "channel"]).apply(pd.to_numeric, errors="coerce").astype(float)
+    start, end, channel = ([v if 0 <= v < 1e9 else None for v in cells[column].tolist()] for column in cells)
+    spans = rows["span"].tolist() if "span" in rows else [None] * len(rows)
+    return [
+        Clip(file, start[i], end[i], None if (c := channel[i]) is None else int(c), spans[i], is_call)
+        for i, file in enumerate(rows["file"].tolist())
+    ]

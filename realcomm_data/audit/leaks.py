@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..corpus.spelling import fold
 from ..findings import Finding, count, row_finding, some
+from ..listening.twins import CERTAIN
 from ..recipe import Recipe
 from .hearing import Likeness
 
@@ -80,8 +81,13 @@ def twin_leaks(sources: pd.DataFrame, twins: Iterable[Likeness]) -> Iterator[Fin
             message = f"{twin.first} ({first}) and {twin.second} ({second}) {'are' if twin.certain else 'may be'} "
             message += f"the same recording (match {twin.score:.2f}). Drop one or move them to one split; if you hear "
             message += "two recordings, list the pair under [audit] distinct in recipe.toml"
-            code, severity = ("leak-audio", "error") if twin.certain else ("leak-suspected", "warning")
-            yield Finding(code, message, severity, ids=twin[:2], paths=tuple(filter(None, map(path.get, twin[:2]))))  # type: ignore[arg-type]
+            yield sound_leak(twin.score, message, twin[:2], tuple(filter(None, map(path.get, twin[:2]))))
+
+
+def sound_leak(likeness: float, message: str, ids: tuple[str, ...], paths: tuple[str, ...]) -> Finding:
+    if likeness >= CERTAIN:
+        return Finding("leak-audio", message, ids=ids, paths=paths)
+    return Finding("leak-suspected", message, "warning", ids=ids, paths=paths)
 
 
 def _crossing(rows: pd.DataFrame, values: pd.Series) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from ..findings import Finding, row_finding, some
 
-CHANCE, WEAK = 0.13, 0.2
+CHANCE, WEAK = 0.15, 0.23
 MARGIN = 0.05
 FAR_BELOW_CONDITION, BELOW_CONDITION, PEERS = 0.33, 0.55, 5
-WHOLE = 0.75
+WHOLE = 0.8
 SURPLUS_S = 10
 LISTEN = "listen to it, then set review to keep or drop"
 

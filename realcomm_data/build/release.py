@@ -21,6 +21,7 @@ from ..parallel import Workers
 from ..release.card import render_card
 from ..release.manifest import Manifest
 from ..release.store import building, check_destination, commit
+from ..schema import SPLITS
 from .inspect import ROW_FAULTS, inspect_corpus
 from .sharding import write_shards
 
@@ -63,6 +64,7 @@ def build_release(
         findings += _save_splits(read, audit.rows)
         findings += commit(folder, manifest, render_card(manifest, rows.replace("", None)), listener.used_keys)
     counts = rows.groupby(["split", "domain"], as_index=False).agg(rows=("id", "size"))
+    counts = counts.sort_values("split", key=lambda names: names.map(SPLITS.index), kind="stable", ignore_index=True)
     return Build(
         folder=folder,
         counts=counts,

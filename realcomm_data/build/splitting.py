@@ -1,4 +1,4 @@
-"""`split`: assign every source, and keep the assignment."""
+"""`validate` and `split`: whether the sources can be assigned, and keeping the assignment."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from ..audit.hearing import Hearing, file_faults
 from ..audit.leaks import identical_audio, twin_leaks
 from ..corpus.read import Corpus, read_corpus
 from ..corpus.saved_splits import save_splits
+from ..corpus.split import assign
 from ..files import PathLike
 from ..findings import Result, stop_on_errors
 from ..listening.listener import passing_listener
@@ -20,24 +21,30 @@ class Splits(Result):
     moved: pd.DataFrame  # source_id, before, after
 
 
+def validate_corpus(corpus: PathLike) -> Corpus:
+    """The tables, with their faults and with the conflicts between splits that they show. No audio is opened."""
+    read = read_corpus(corpus)
+    read.findings += [
+        finding for finding in assign(read).findings if finding.code not in ("split-empty", "split-ratios")
+    ]
+    return read
+
+
 def split_corpus(corpus: PathLike, *, reassign: bool = False, jobs: int | None = None) -> Splits:
     """Assign the sources that have no split yet, or all afresh, and save manifests/splits.csv."""
     with passing_listener(jobs) as listener:
         read = read_corpus(corpus)
-        return split_heard(read, Hearing(read.sources, read.recipe, listener), reassign)
-
-
-def split_heard(corpus: Corpus, hearing: Hearing, reassign: bool = False) -> Splits:
-    assignment = assign_heard(corpus, hearing, reassign)
+        hearing = Hearing(read.sources, read.recipe, listener)
+        assignment = assign_heard(read, hearing, reassign)
     sources = assignment.sources.merge(hearing.sources.drop(columns="split"), on="source_id")
-    findings = [*corpus.findings, *file_faults(hearing.sources), *assignment.findings]
+    findings = [*read.findings, *file_faults(hearing.sources), *assignment.findings]
     findings += [f for f in identical_audio(sources) if f.code != "leak-audio"]
     findings += twin_leaks(sources, [twin for twin in hearing.twins() if not twin.certain])
     stop_on_errors(findings)
     splits = dict(zip(sources["source_id"], sources["split"], strict=True))
-    before = corpus.saved_splits
+    before = read.saved_splits
     if (after := splits if reassign else before | splits) != before:
-        save_splits(corpus.folder, after)
+        save_splits(read.folder, after)
     moved = [(name, before[name], split) for name, split in splits.items() if before.get(name, split) != split]
     return Splits(
         sources=sources[["source_id", "group_id", "split", "label", "language", "generator"]],

@@ -2,7 +2,7 @@
 
 import typer
 
-from . import analysis, augment, benchmark, corpus, generalisation, release
+from . import analysis, augment, benchmark, corpus, generalisation, recording, release
 
 app = typer.Typer(
     help="Build, check, publish and benchmark audio-deepfake data recorded over real phone calls.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (corpus, release, augment, benchmark, analysis, generalisation):
+for module in (corpus, recording, release, augment, benchmark, analysis, generalisation):
     app.add_typer(module.app)
 
 

@@ -17,7 +17,7 @@ from .spelling import HEADERS, PLACEHOLDERS, fold, spellers
 FIELDS = list(load_schema("import")["properties"]["import"]["properties"]["values"]["properties"])
 # Another dataset's column of the same name may well mean something else.
 NEVER_ASSUMED = ("start", "end", "channel", "review", "source_audio")
-ALIASES = {name: HEADERS[name] for name in ("speaker_id", "text")}
+ALIASES = {"speaker_id": HEADERS["speaker_id"], "text": HEADERS["text"], "prompt_id": ("group_id",)}
 
 
 def chosen_columns(cells: pd.DataFrame, audio_columns: list[str], mapping: Recipe, name: str) -> dict[str, str]:

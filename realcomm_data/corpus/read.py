@@ -27,7 +27,7 @@ class Corpus(Result):
     saved_splits: dict[str, str]
 
     def resolve(self, path: str) -> Path:
-        return Path(_absolute(str(self.folder), path))
+        return Path(resolve(str(self.folder), path))
 
 
 def read_corpus(corpus: PathLike) -> Corpus:
@@ -45,10 +45,10 @@ def read_corpus(corpus: PathLike) -> Corpus:
     findings += call_findings + saved_findings
 
     for table in (sources, calls):
-        table["file"] = pd.Series([_absolute(str(folder), path) for path in table["path"]], table.index, object)
+        table["file"] = pd.Series([resolve(str(folder), path) for path in table["path"]], table.index, object)
     sources["id"] = sources["source_id"]
-    calls = _with_conditions(calls)
-    prompts = {_absolute(str(folder), path) for path in set(sources["prompt_path"])}
+    calls = with_conditions(calls)
+    prompts = {resolve(str(folder), path) for path in set(sources["prompt_path"])}
     findings += faults.unlisted_audio(folder, calls, {*sources["file"], *calls["file"], *prompts})
     left_out = sources["review"] == "drop"
     calls_left_out = (calls["review"] == "drop") | calls["source_id"].isin(
@@ -74,11 +74,11 @@ def read_corpus(corpus: PathLike) -> Corpus:
     )
 
 
-def _absolute(folder: str, path: str) -> str:
+def resolve(folder: str, path: str) -> str:
     return os.path.normpath(os.path.join(folder, path.replace("\\", "/"))) if path else ""
 
 
-def _with_conditions(calls: pd.DataFrame) -> pd.DataFrame:
+def with_conditions(calls: pd.DataFrame) -> pd.DataFrame:
     calls["typed_configuration"] = calls["configuration"]
     calls["configuration"] = calls["injection"].where(calls["mode"] == "", calls["injection"] + "_" + calls["mode"])
     parts = list(zip(*(calls[column].tolist() for column in Condition._fields), strict=True))

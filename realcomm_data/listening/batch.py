@@ -13,7 +13,6 @@ import xxhash
 
 from ..audio.containers import AudioError
 from ..audio.decode import encode, mix_down
-from ..audio.fingerprint import fingerprint
 from ..audio.measure import is_silent, measure
 from ..files import replacing, write_file
 from ..findings import DataError, Finding
@@ -72,7 +71,7 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
 def warm_up() -> None:
     """Load the compiled code."""
     measure(samples := np.arange(800, dtype=np.int16), 16_000)
-    pack(fingerprint(samples))
+    pack(samples, 16_000)
 
 
 def changed_meanwhile(file: str) -> DataError:
@@ -106,7 +105,7 @@ def _record(
         }
     record |= measure(samples, space.rate)
     if prints and not clip.is_call:
-        record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(fingerprint(samples, space.rate)))
+        record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(samples, space.rate))
     if audio:
         record["audio_at"], record["audio_size"] = audio.tell(), audio.write(encode(samples, space.rate, space.format))
     return record

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..audio.fingerprint import BINS, Fingerprint
+from ..audio.fingerprint import BINS, Fingerprint, fingerprint
 from ..audio.index import TABLES, Index, index_keys
 from ..files import read_span, write_file
 from ..randomness import digest
 
-FRAME = np.dtype([("frames", np.int8, BINS), ("speech", np.float32), ("keys", np.uint16, TABLES)])
+PHASES = 2
+FRAME = np.dtype([("frames", np.int8, (PHASES, BINS)), ("speech", np.float32), ("keys", np.uint16, (PHASES, TABLES))])
 
 
 class Entry(NamedTuple):
@@ -32,7 +33,8 @@ class Entry(NamedTuple):
         return Fingerprint(frames["frames"], frames["speech"].copy())
 
 
-def pack(sound: Fingerprint) -> bytes:
+def pack(samples: np.ndarray, rate: int) -> bytes:
+    sound = fingerprint(samples, rate, PHASES)
     packed = np.empty(len(sound), FRAME)
     packed["frames"], packed["speech"], packed["keys"] = sound.frames, sound.speech, index_keys(sound)
     return packed.tobytes()
@@ -47,11 +49,9 @@ class Library:
     def index(self) -> Index:
         return Index([entry.frames()["keys"].copy() for entry in self.entries])
 
-    def likely(self, keys: np.ndarray, most: int) -> list[int]:
+    def likely(self, keys: np.ndarray, most: int, among: np.ndarray | None = None) -> list[int]:
         """The sources most worth aligning with a clip."""
-        if len(self.entries) <= most:
-            return list(range(len(self.entries)))
-        return list(dict.fromkeys(source for _, source, _ in self.index.candidates(keys, most)))[:most]
+        return list(dict.fromkeys(source for _, source, _ in self.index.candidates(keys, most, among)))[:most]
 
 
 def save_library(folder: Path, entries: Sequence[Entry]) -> Path:

@@ -52,6 +52,10 @@ class Listener:
         self.entries = [Entry(name, *place) for name, place in sorted(entries.items())]
         self.library = save_library(self.workspace.scratch, self.entries) if entries else None
 
+    def keep_only(self, digests: Collection[str]) -> None:
+        self.entries = [entry for entry in self.entries if entry.digest in digests]
+        self.library = save_library(self.workspace.scratch, self.entries)
+
     def alike(self) -> dict[tuple[int, int], float]:
         """The likeness of each pair of entries that sound alike."""
         key = digest(self.workspace.settings, "alike", [entry.digest for entry in self.entries])

@@ -12,7 +12,7 @@ from .clips import Clip
 from .library import Library
 
 # Unrelated speech stays below this, so a call above it is its source or one of that source's known rivals.
-SEARCH_BELOW = 0.27
+SEARCH_BELOW = 0.29
 CANDIDATES = 8
 SPEEDS = (2, 1 / 2, 3, 1 / 3, 48 / 44.1, 44.1 / 48, 44.1 / 16, 22.05 / 16, 24 / 16)
 

@@ -11,7 +11,7 @@ from ..audio.fingerprint import Fingerprint
 from .library import Entry, Library, open_library
 
 CANDIDATES = 6
-CERTAIN, SUSPECTED, ALIKE = 0.5, 0.3, 0.2
+CERTAIN, SUSPECTED, ALIKE = 0.52, 0.32, 0.23
 # Frames of speech below which a likeness may be chance, and is discounted.
 ENOUGH_SPEECH = 75
 

@@ -1,0 +1,85 @@
+"""Adding rows to a corpus: always as a new table, and only rows that it lacks."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..audio.decode import audio_files
+from ..files import PathLike
+from ..findings import Finding, Result, UsageError, stop_on_errors
+from ..randomness import digest
+from ..recipe import Recipe
+from ..schema import columns
+from ..tables import write_csv
+from .cells import cell_problems
+from .read import Corpus, with_conditions
+from .sheets import DERIVED, respelled
+
+
+@dataclass(kw_only=True)
+class Ingest(Result):
+    added: pd.DataFrame
+    table: str | None  # the new table, from the corpus folder
+    already_listed: int
+
+
+def given_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The named files, and the audio below the named folders."""
+    files: list[Path] = []
+    for name in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = Path(os.path.abspath(name))
+        if not (found := audio_files(path) if path.is_dir() else [path] * path.is_file()):
+            raise UsageError(f"{name} {'holds no audio files' if path.is_dir() else 'is not a file'}; check the path")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def path_cell(corpus: Corpus, file: Path) -> str:
+    return (file.relative_to(corpus.folder) if file.is_relative_to(corpus.folder) else file).as_posix()
+
+
+def checked_rows(cells: list[dict[str, str]], kind: str, recipe: Recipe) -> pd.DataFrame:
+    """Rows in the schema's spelling, with their `id`. Raises DataError if any would not validate."""
+    rows = pd.DataFrame(cells, columns=[*columns(kind), *DERIVED[kind]], dtype=object).fillna("")
+    rows = respelled(rows, recipe)
+    stop_on_errors(
+        [
+            Finding("schema", f"{rows['path'][index]}: {problem}", paths=(rows["path"][index],))
+            for index, problems in sorted(cell_problems(rows, kind, recipe).items())
+            for problem in problems
+        ]
+    )
+    return with_conditions(rows) if kind == "call" else rows.assign(id=rows["source_id"])
+
+
+def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Finding]) -> Ingest:
+    present = corpus.sources if kind == "source" else corpus.calls
+    listed = dict(zip(present["id"], present["file"], strict=True))
+    dropped = set(zip(corpus.dropped["id"], corpus.dropped["file"], strict=True))
+    is_new = []
+    for name, path in zip(rows["id"], rows["path"], strict=True):
+        file = str(corpus.resolve(path))
+        is_new.append(name not in listed and (name, file) not in dropped)
+        if is_new[-1]:
+            listed[name] = file
+        elif listed.get(name, file) != file:
+            message = f"{path} is not added, as {name} is {listed[name]}; to replace that, set its review to drop"
+            findings.append(Finding("already-listed", message, "warning", ids=(name,), paths=(path,)))
+    new = rows.loc[pd.Series(is_new, rows.index, bool)]
+    if kind == "call":
+        new = new.assign(route=new["caller"] + "->" + new["receiver"], caller="", receiver="")
+    new = new[[column for column in columns(kind) if column == "review" or new[column].any()]]
+    table = None
+    if len(new):
+        about = set(rows.loc[new.index, "condition" if kind == "call" else "label"])
+        table = (
+            f"manifests/{kind}s-{about.pop() if len(about) == 1 else 'mixed'}-{digest(new.to_numpy().tolist())[:8]}.csv"
+        )
+        # A table of this name with other rows is one of ours that a person has edited.
+        while (corpus.folder / table).exists():
+            table = table.replace(".csv", "+.csv")
+        write_csv(corpus.folder / table, new)
+    return Ingest(added=new.reset_index(drop=True), table=table, already_listed=len(rows) - len(new), findings=findings)
