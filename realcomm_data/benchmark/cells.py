@@ -22,7 +22,7 @@ SCORE_COLUMNS = ("score", "cm_score", "scores", "llr")
 KNOWN_COLUMNS = (*ID_COLUMNS, *LABEL_COLUMNS, *SCORE_COLUMNS)
 AUDIO_ENDING = "(?i:{})".format("|".join(map(re.escape, sorted(SUFFIXES))))
 PATH_WITH_SPACES = re.compile(rf"((?:[/\\~.]|\w:|\S+[/\\]).*?{AUDIO_ENDING})\s(.*)")
-COMMENT = re.compile(r"#(?:[\s#]|$)")
+COMMENT = re.compile(r"#(?:[\s#]|$)|```")
 MAX_LINE = 65_536
 
 
@@ -36,13 +36,9 @@ def read_cells(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame:
     lines = _lines(path)
     separator = _separator([line for _, line in lines[:: len(lines) // 50 + 1][-50:]])
     head = [_split(line, separator) for _, line in lines[:HEADER_WITHIN]]
-    first = next((place for place, cells in enumerate(head) if any(map(is_value, cells))), len(head))
-    named = [cells for cells in head[:first] if set(map(column_name, cells)) & set(KNOWN_COLUMNS)]
-    above = [cells for cells in head[:first] if first < len(head) and len(cells) == len(head[first])]
-    header = max(named, key=len) if named else next(iter(above), None)
+    header, start = _header_and_start(head, is_value)
     if header and separator:
         return _headed_table(path, header)
-    start = head.index(header) + 1 if header else first % len(head)
     rows = {number: cells for number, line in lines[start:] if (cells := _split(line, separator)) != header}
     width = len(header) if header else Counter(map(len, rows.values())).most_common(1)[0][0]
     if width > MAX_COLUMNS:
@@ -84,6 +80,24 @@ def check_ids(place: object, ids: pd.Series) -> None:
         raise refusal(place, "trial-repeated", problem, again.index[0], names)
 
 
+def _header_and_start(head: list[list[str]], is_value: Callable[[str], bool]) -> tuple[list[str] | None, int]:
+    """Above the first row with a value stand titles, a header, or trials that have lost their value."""
+
+    def shape(cells: list[str]) -> str:
+        return re.sub(r"\d+", "0", cells[0])
+
+    first = next((place for place, cells in enumerate(head) if any(map(is_value, cells))), len(head))
+    if named := [cells for cells in head[:first] if set(map(column_name, cells)) & set(KNOWN_COLUMNS)]:
+        header = max(named, key=len)
+        return header, head.index(header) + 1
+    if first == len(head):
+        return None, 0
+    while first and "0" in shape(head[first]) and shape(head[first - 1]) == shape(head[first]):
+        first -= 1
+    is_header = first and len(head[first - 1]) == len(head[first]) and all(head[first - 1][1:])
+    return (head[first - 1] if is_header else None), first
+
+
 def _lines(path: Path) -> list[tuple[int, str]]:
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     if text.count("\n") > MAX_ROWS:
@@ -92,8 +106,8 @@ def _lines(path: Path) -> list[tuple[int, str]]:
     lines = [(number, line) for number, line in stripped if line.strip(',;|"\t ') and not COMMENT.match(line)]
     if not lines:
         raise refusal(path, "table-unreadable", "the file is empty; write one trial on each line")
-    if (longest := max(lines, key=lambda line: len(line[1]))) and len(longest[1]) > MAX_LINE:
-        raise refusal(path, "too-large", f"over {MAX_LINE:,} characters; write one trial on each line", longest[0])
+    if long := [number for number, line in lines if len(line) > MAX_LINE]:
+        raise refusal(path, "too-large", f"over {MAX_LINE:,} characters; write one trial on each line", long[0])
     return lines
 
 

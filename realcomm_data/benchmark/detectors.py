@@ -113,7 +113,8 @@ def describe_error(error: BaseException) -> str:
 def _from_callable(function: Any, device: str | None) -> Detector:
     named = function if inspect.isroutine(function) else type(function)
     description = {"kind": "python", "name": f"{named.__module__}:{named.__qualname__}"}
-    if (code := getattr(getattr(named, "forward", named), "__code__", None)) and Path(code.co_filename).is_file():
+    method = named if named is function else getattr(named, "forward", named.__call__)
+    if (code := getattr(method, "__code__", None)) and Path(code.co_filename).is_file():
         description["source_sha256"] = sha256(Path(code.co_filename))
     if isinstance(own := getattr(function, "description", None), dict):
         description |= own

@@ -1,7 +1,7 @@
 """`evaluate`: score files to result tables, with no audio read."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,15 @@ from ..findings import Finding, Result, UsageError, count, require_choice, some,
 from ..release.manifest import is_release, read_manifest
 from . import decisions
 from .decisions import FUSED, Scored
+from .doubts import doubts, shared_groups, stale_scores
 from .estimates import change_table, estimate_all, gain_table, result_table
 from .folds import score_folds, worst_folds
-from .keys import WHOLE_KEY, read_key
+from .keys import read_key
 from .slices import resolve_by
 from .systems import Scores, System, baselines, read_systems
 from .trials import missing_trials, place_scores
 
 MAX_RESAMPLES = 100_000
-FEW_GROUPS = 10
-TIES_MATTER = 0.0005
 
 
 @dataclass(kw_only=True)
@@ -90,6 +89,8 @@ def evaluate(
         systems, placed, findings = score_folds(trials, systems, folds)
         in_report = placed.notna().any(axis="columns").to_numpy()
 
+    if manifest:
+        findings += stale_scores(trials, systems)
     scored, fusion = Scored(trials, placed), pd.DataFrame()
     if fuse:
         _check_fusion(systems, split)
@@ -105,7 +106,7 @@ def evaluate(
     decided = decisions.decision_table(reported, thresholds)
     decided["threshold"] *= [signs.get(name, 1) for name in decided["system"]]
     return Evaluation(
-        findings=[*findings, *_shared_groups(trials, in_dev, in_report, placed), *_doubts(results, signs, resamples)],
+        findings=[*findings, *shared_groups(trials, in_dev, in_report, placed), *doubts(results, signs, resamples)],
         name=manifest.recipe["name"] if manifest else "key" if isinstance(key, pd.DataFrame) else Path(key).name,
         simulated=bool(manifest and manifest.recipe["simulated"]),
         resamples=resamples,
@@ -169,40 +170,3 @@ def _placed(
         message = "these are train rows: the figures show how well a detector fits them, and are no benchmark result"
         findings.append(Finding("train-split", message, "warning"))
     return pd.DataFrame(columns), findings
-
-
-def _shared_groups(
-    trials: pd.DataFrame, in_dev: np.ndarray, in_report: np.ndarray, placed: pd.DataFrame
-) -> Iterator[Finding]:
-    used = in_dev & placed.notna().any(axis="columns").to_numpy()
-    if both := sorted(set(trials["group_id"][used].unique()) & set(trials["group_id"][in_report].unique())):
-        message = (
-            f"dev shares {count(len(both), 'group')} with the reported trials: {some(both)}; "
-            "thresholds and fusion will look better than they are. Keep each group in one split"
-        )
-        yield Finding("leak-suspected", message, "warning", ids=tuple(both))
-
-
-def _doubts(results: pd.DataFrame, signs: dict[str, int], resamples: int) -> Iterator[Finding]:
-    def warning(code: str, message: str) -> Finding:
-        return Finding(code, message, "warning")
-
-    pooled = results[results["by"].isna()]
-    for system, rows in pooled.dropna(subset="eer").groupby("system", sort=False):
-        if system in signs and ((rows["eer"] > 0.5).all() or (rows["eer_low"] > 0.5).any()):
-            other = "spoof" if signs[system] > 0 else "bonafide"
-            advice = f"if its higher scores mean {other}, say so with --higher-is {other}. Nothing was flipped"
-            yield warning(
-                "polarity", f"{system} is worse than chance, with an EER of {rows['eer'].max():.2%}; {advice}"
-            )
-    for row in pooled.itertuples():
-        place = row.system if row.domain == WHOLE_KEY else f"{row.system} ({row.domain})"
-        if math.isnan(row.eer):
-            counts = f"{row.n_bonafide:,} bona fide and {row.n_spoof:,} spoof trials"
-            yield Finding("one-class", f"{place}: the EER is undefined for {counts}; evaluate both classes")
-        elif abs(row.eer - row.eer_splitting_ties) > TIES_MATTER:
-            theirs = f"the ASVspoof 5 scorer, which splits equal scores, gives {row.eer_splitting_ties:.2%}"
-            yield warning("ties", f"{place}: the EER is {row.eer:.2%}, and {theirs}; write scores with more digits")
-    if resamples and (fewest := pooled["effective_groups"].min()) < FEW_GROUPS:
-        worth = f"one class has the worth of only {fewest:.1f} independent groups of sources"
-        yield warning("few-groups", f"{worth}, so the intervals are rough; record more speakers")

@@ -64,9 +64,11 @@ def _test_rows(trials: pd.DataFrame, folds: PathLike) -> dict[str, np.ndarray]:
 
 
 def _fold_of(system: System, scored: np.ndarray, tested: dict[str, np.ndarray], domains: pd.Series) -> str:
-    """By its name, else by the trials that it holds, else by a fold's name within its own."""
+    """By its name, its record or the trials that it holds, else by a fold's name within its own."""
     if system.name in tested:
         return system.name
+    if system.record and system.record["fold"] in tested:
+        return system.record["fold"]
     in_domains = domains.isin(domains[scored].unique()).to_numpy()
     by_trials = [fold for fold, rows in tested.items() if np.array_equal(rows & in_domains, scored)]
     by_name = [fold for fold in tested if re.search(rf"(?i)(?<![^\W_]){re.escape(fold)}(?![^\W_])", system.name)]

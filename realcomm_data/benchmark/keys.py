@@ -1,13 +1,15 @@
 """The trials to evaluate: a release's rows, an ASVspoof key, or a plain table of ids and labels."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
 
 from ..files import PathLike
-from ..findings import UsageError, count, some
+from ..findings import UsageError, count, some, use_one_of
 from ..release.manifest import read_rows
+from ..schema import SPLITS
 from ..tables import column_name
 from .cells import ID_COLUMNS, LABEL_COLUMNS, check_ids, find_column, has_header, read_cells, refusal
 
@@ -15,6 +17,7 @@ LABEL_WORDS = dict.fromkeys(["bonafide", "real", "genuine", "human"], "bonafide"
 LABEL_WORDS |= dict.fromkeys(["spoof", "spoofed", "fake", "deepfake", "synthetic"], "spoof")
 SPLIT_WORDS = dict.fromkeys(["eval", "evaluation", "testing"], "test") | {"training": "train"}
 SPLIT_WORDS |= dict.fromkeys(["development", "val", "valid", "validation"], "dev")
+ASVSPOOF_2021_SUBSETS = ("progress", "hidden_track", "hidden")
 ASVSPOOF_ID = r"^(?:(?:LA|PA|DF)_)?([TDE])_\d{7,}$"
 # ASVspoof's layouts, by their number of columns and the label's place among them.
 LAYOUTS = {
@@ -43,7 +46,7 @@ def read_key(key: PathLike | pd.DataFrame) -> pd.DataFrame:
 
 
 def label_named(cell: object) -> str | None:
-    return LABEL_WORDS.get(re.sub(r"[\s_-]", "", str(cell).casefold()))
+    return LABEL_WORDS.get(re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", str(cell)).casefold()))
 
 
 def _label_column(table: pd.DataFrame) -> str | int | None:
@@ -92,6 +95,9 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
             raise refusal(place, "schema", f"{name} is empty ({count(len(empty), 'such row')}); fill it in", empty[0])
         table[name] = table[name].astype(str).str.casefold()
     table["split"] = table["split"].replace(SPLIT_WORDS)
+    if len(strange := table["split"][~table["split"].isin([*SPLITS, *ASVSPOOF_2021_SUBSETS])]):
+        problem = f'split is "{strange.iloc[0]}"; {use_one_of(strange.iloc[0], SPLITS)}'
+        raise refusal(place, "schema", problem, strange.index[0])
     table["source_id"] = _first_given(table, "source_id", "id")
     table["group_id"] = _first_given(table, "group_id", "speaker_id", "source_id")
     return table.reset_index(drop=True)

@@ -4,14 +4,21 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ..files import sha256, write_file
 from ..findings import UsageError
+from ..randomness import digest
 
 WRITTEN_BY = "realcomm score"
 
 
 def record_path(scores: Path) -> Path:
     return scores.with_name(f"{scores.name}.json")
+
+
+def audio_digest(rows: pd.DataFrame) -> str:
+    return digest(sorted(zip(rows["id"].tolist(), rows["audio_digest"].tolist(), strict=True)))
 
 
 def write_record(scores: Path, run: dict[str, Any], content: Path) -> None:

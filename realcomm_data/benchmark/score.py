@@ -19,7 +19,7 @@ from ..release.clips import Clips
 from ..release.loader import load
 from ..release.window import require_positive
 from .detectors import Detector, as_array, describe_error, open_detector
-from .record import check_replaceable, write_record
+from .record import audio_digest, check_replaceable, write_record
 from .scorefile import write_scores
 
 MOST_FAILURES = 50
@@ -48,6 +48,7 @@ def score(
     batch_size: int = 32,
     device: str | None = None,
     overwrite: bool = False,
+    description: dict[str, Any] | None = None,
 ) -> Scoring:
     """Score every clip of a split, never augmented. A clip that fails is an error, and then no file is written.
 
@@ -58,6 +59,7 @@ def score(
     fold: score a fold's test rows, given as (file from `realcomm folds`, the fold's name).
     length: samples from the start of each clip, or "whole"; the detector's own `length`, or 64,600, unless given.
     bonafide_class: for a detector that returns class logits, the bona fide one's name or number.
+    description: more to record about the model, such as its checkpoint.
     """
     require_positive("batch_size", batch_size)
     if fold and split:
@@ -76,7 +78,7 @@ def score(
     metadata = clips.metadata
     ids = metadata["id"].tolist()
     run = {
-        "model": model.description | ({} if bonafide is None else {"bonafide_class": bonafide}),
+        "model": model.description | (description or {}) | ({} if bonafide is None else {"bonafide_class": bonafide}),
         "input": {"sample_rate": rate, "length": samples, "crop": samples and "start", "pad": samples and pad},
         "higher_is": "bonafide",
         "release": clips.recipe["name"],
@@ -84,7 +86,7 @@ def score(
         "config": config,
         "fold": fold and str(fold[1]),
         "clips": len(ids),
-        "audio_digest": digest(ids, metadata["audio_digest"].tolist()),
+        "audio_digest": audio_digest(metadata),
     }
     run = json.loads(json.dumps(run, default=str))
     scorer = _Scorer(model, bonafide, clips, batch_size)

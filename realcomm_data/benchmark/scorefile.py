@@ -50,7 +50,7 @@ def write_scores(path: PathLike, ids: Sequence[str], scores: ArrayLike) -> None:
 
 
 def check_finite(place: object, scores: np.ndarray, ids: Sequence[str], rows: Sequence[int] | None = None) -> None:
-    if len(bad := np.flatnonzero(~np.isfinite(scores))):
+    if bad := np.flatnonzero(~np.isfinite(scores)).tolist():
         names = [ids[position] for position in bad]
         problem = f"{count(len(bad), 'score')} NaN or infinite: {some(names)}; score those trials again"
         raise refusal(place, "score-not-finite", problem, rows[bad[0]] if rows else None, names)
@@ -59,7 +59,8 @@ def check_finite(place: object, scores: np.ndarray, ids: Sequence[str], rows: Se
 def _plain(cell: str) -> str:
     """Without the brackets of a printed array or tensor, and with ASCII digits and signs."""
     cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
-    return re.sub(r"^(?:tensor|np\.float\d+)?[(\[]+([^()\[\]]*)[)\]]+$", r"\1", cell)
+    # Bare parentheses stay, and are refused: to a spreadsheet they mean a minus sign.
+    return re.sub(r"^(?:(?:tensor|np\.float\d+)\(\[*|\[+)([^()\[\]]*)[)\]]+$", r"\1", cell)
 
 
 def _is_number(cell: str) -> bool:

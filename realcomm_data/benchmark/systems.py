@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ from ..schema import LABELS
 from .record import read_record
 from .scorefile import check_finite, read_scores
 
-ScoreSource = PathLike | pd.Series | Mapping[str, float]
-Scores = ScoreSource | Sequence[ScoreSource] | Mapping[str, ScoreSource | Sequence[ScoreSource]]
+ScoreSource: TypeAlias = PathLike | pd.Series | Mapping[str, float]
+Scores: TypeAlias = ScoreSource | Sequence[ScoreSource] | Mapping[str, ScoreSource | Sequence[ScoreSource]]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _name_and_source(source: Any, number: int) -> tuple[str | None, Any]:
 
 def _distinct_names(paths: list[Path]) -> list[str]:
     """The files' names, with as much of their folders and endings as tells them apart."""
-    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - a link keeps its own name
+    whole = [Path(os.path.abspath(path)) for path in paths]  # Not resolve(): a link keeps its own name
     if len(set(whole)) < len(whole):
         raise UsageError(f"a score file is given twice among {some(paths)}; give each once")
     choices = [[path.stem for path in whole]]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from ..files import sha256
 from ..findings import UsageError, count
 from .output import Json, command
 
@@ -59,9 +60,10 @@ def score(
 
         if (folds is None) != (fold is None):
             raise UsageError("--folds FILE and --fold NAME go together; give both")
+        trained = _trained_model(detector)
         result = score(
             release,
-            _trained_model(detector) or detector,
+            trained or detector,
             out,
             split=[name.strip() for names in split or () for name in names.split(",")],
             config=config,
@@ -73,6 +75,7 @@ def score(
             batch_size=batch_size,
             device=device,
             overwrite=overwrite,
+            description=trained and {"kind": "trained", "name": Path(detector).name, "sha256": sha256(Path(detector))},
         )
         output.findings += result.findings
         output.fields.update(out=out, record=record_path(out), resumed=result.resumed, run=result.run)
@@ -110,6 +113,10 @@ def evaluate(
     resamples: Annotated[int, Option(metavar="N", help="For the intervals; 0 gives none.")] = 1000,
     seed: Annotated[int, Option(metavar="N", help="For the resampling.")] = 0,
     format: Annotated[Literal["text", "csv", "markdown", "latex"], Option(help="How to print the tables.")] = "text",
+    table: Annotated[
+        Literal["results", "changes", "gains", "decisions", "mcnemar", "fusion", "worst"],
+        Option(metavar="NAME", help="For csv: results, changes, gains, decisions, mcnemar, fusion or worst."),
+    ] = "results",
     digits: Annotated[int, Option(metavar="N", min=0, max=10, help="Decimals of a percentage.")] = 2,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with every slice and figure.")] = None,
     figures: Annotated[Path | None, Option(metavar="DIR", help="Save the figures here.")] = None,
@@ -123,6 +130,8 @@ def evaluate(
         from ..report import evaluation as report
         from ..report.page import check_page_path
 
+        if table != "results" and format != "csv":
+            raise UsageError("--table chooses what --format csv prints; add --format csv")
         if html:
             check_page_path(html)
         result = evaluate(
@@ -144,7 +153,7 @@ def evaluate(
         output.fields.update(result.tables(), simulated=result.simulated, runs=result.runs)
         if not as_json:
             asked = resolve_by(by or (), result.scored.trials)
-            output.say(report.format_evaluation(result, format, digits, asked).rstrip("\n"))
+            output.say(report.format_evaluation(result, format, digits, asked, table).rstrip("\n"))
         written = report.save_evaluation_figures(result, figures, figure_format) if figures else []
         if html:
             report.write_evaluation_page(result, html, digits)

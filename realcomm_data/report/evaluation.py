@@ -39,14 +39,19 @@ def save_evaluation_figures(evaluation: Evaluation, folder: PathLike, format: st
 
 
 def format_evaluation(
-    evaluation: Evaluation, format: str = "text", digits: int = 2, by: Collection[str] | None = None
+    evaluation: Evaluation,
+    format: str = "text",
+    digits: int = 2,
+    by: Collection[str] | None = None,
+    table: str = "results",
 ) -> str:
-    """The tables as text, markdown or latex; or, as csv, `results` with every digit. `by` keeps only those slicings."""
+    """The tables as text, markdown or latex, with the slicings in `by`; or, as csv, one `table` with every digit."""
     require_choice("format", format, TEXT_FORMATS)
     if not 0 <= digits <= 10:
         raise UsageError(f"digits is {digits}; use 0 to 10")
     if format == "csv":
-        return csv_text(evaluation.results)
+        require_choice("table", table, evaluation.tables())
+        return csv_text(evaluation.tables()[table])
     tables = list(Tables(evaluation, digits, by))
     # A table pasted into a paper must still say what it is of.
     first = formats.Table(tables[0].title, tables[0].cells, f"{tables[0].note} {summary(evaluation)}".strip())

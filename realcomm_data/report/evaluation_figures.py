@@ -1,7 +1,5 @@
 """An evaluation's figures. Each function returns None where the evaluation lacks what it would show."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -18,6 +16,7 @@ DET_RANGE = ndtri([0.0005, 0.9])
 MOST_GAIN_ROWS = 45
 NAMES = {"ota_handset": "OtA handset", "ota_speakerphone": "OtA speakerphone", "ltm": "LtM"}
 NAMES |= {"not_available": "no switch"}
+SHORT_NAMES = NAMES | {"ota_handset": "Handset", "ota_speakerphone": "Speaker"}
 
 
 def det_curves(evaluation: Evaluation) -> Figure | None:
@@ -25,7 +24,7 @@ def det_curves(evaluation: Evaluation) -> Figure | None:
     if not parts:
         return None
     systems, domains = list(evaluation.scored.scores), ordered({part[1] for part in parts})
-    with drawing(0.4 + 3.8 * len(domains), 4.3, 1, len(domains), squeeze=False) as (figure, panels):
+    with drawing(0.4 + 4.2 * len(domains), 4.5, 1, len(domains), squeeze=False) as (figure, panels):
         lines = {}
         for system, domain, scores, is_bonafide in parts:
             miss, false_accept, _ = error_rates(scores[is_bonafide], scores[~is_bonafide])
@@ -39,7 +38,7 @@ def det_curves(evaluation: Evaluation) -> Figure | None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_ticks(ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS])
             axes.set(xlim=DET_RANGE, ylim=DET_RANGE, xlabel="Spoofs accepted (%)", ylabel="Bona fide rejected (%)")
-            axes.set(aspect="equal", title="" if domain == WHOLE_KEY else shortened(domain.capitalize()))
+            axes.set(title="" if domain == WHOLE_KEY else shortened(domain.capitalize()))
         legend(figure, list(lines.values()), list(lines), 2 * len(domains))
     return figure
 
@@ -62,9 +61,7 @@ def eer_bars(evaluation: Evaluation) -> Figure | None:
                 places = own["value"].map(values.index) + _dodge(number, len(systems))
                 style = {"color": colour(number), "error_kw": {"ecolor": INK, "elinewidth": 0.8}}
                 bars[system] = axes.bar(places, 100 * own["eer"], 0.8 / len(systems), yerr=_arms(own, "eer"), **style)
-            axes.set_xticks(
-                range(len(values)), [_name(value).replace(" ", "\n", 1).replace(JOIN, "\n") for value in values]
-            )
+            axes.set_xticks(range(len(values)), [_name(value, SHORT_NAMES).replace(JOIN, "\n") for value in values])
             axes.tick_params(axis="x", labelsize=8, length=0)
             axes.grid(axis="x", visible=False)
             axes.set_title("By configuration" if by == "configuration" else "By denoising, off and on matched")
@@ -88,7 +85,7 @@ def route_map(evaluation: Evaluation) -> Figure | None:
         for axes, system in zip(panels.flat, systems, strict=False):
             table = rows[rows["system"] == system].pivot(index="route", columns="configuration", values="percent")
             table = table.reindex(index=routes, columns=configurations).rename(index=_name)
-            table.columns = [{"ota_handset": "Handset", "ota_speakerphone": "Speaker"}.get(c, _name(c)) for c in table]
+            table.columns = [_name(configuration, SHORT_NAMES) for configuration in table]
             mesh = heat_map(axes, table, 0, max(50, rows["percent"].max()))
             axes.set_title(shortened(system, 24))
         for axes in panels.flat[len(systems) :]:
@@ -109,10 +106,10 @@ def gain_chart(evaluation: Evaluation) -> Figure | None:
     shown = list(dict.fromkeys(keys))[:MOST_GAIN_ROWS]
     gains = gains.assign(place=[shown.index(key) if key in shown else np.nan for key in keys]).dropna(subset="place")
     systems, compared = list(evaluation.scored.scores), gains["system"].unique().tolist()
-    with drawing(7.5, 1.3 + len(shown) * min(0.14 + 0.05 * len(compared), 0.5)) as (figure, axes):
+    with drawing(9, 1.3 + len(shown) * min(0.14 + 0.05 * len(compared), 0.5)) as (figure, axes):
         marks = {}
         for (system, baseline), own in gains.groupby(["system", "baseline"], sort=False):
-            places = own["place"] + _dodge(compared.index(system), len(compared))
+            places = own["place"] + 0.7 * _dodge(compared.index(system), len(compared))
             style = {"fmt": "o", "markersize": 3.5, "elinewidth": 1, "color": colour(systems.index(system))}
             marks[f"{system} over {baseline}"] = axes.errorbar(
                 100 * own["gain"], places, xerr=_arms(own, "gain"), **style
@@ -122,6 +119,8 @@ def gain_chart(evaluation: Evaluation) -> Figure | None:
         ]
         axes.set_yticks(range(len(shown)), map(shortened, labels))
         for place in range(1, len(shown)):
+            if place % 2:
+                axes.axhspan(place - 0.5, place + 0.5, color="#f5f7fa", zorder=0)
             if shown[place][1] != shown[place - 1][1]:
                 axes.axhline(place - 0.5, color=MUTED, linewidth=0.4)
         axes.axvline(0, color=INK, linewidth=0.8)
@@ -138,8 +137,8 @@ def draw_figures(evaluation: Evaluation) -> dict[str, Figure]:
     return {name: figure for name, draw in FIGURES.items() if (figure := draw(evaluation))}
 
 
-def _name(value: Any) -> str:
-    return JOIN.join(shortened(NAMES.get(part, part).replace("->", " → ")) for part in value.split(JOIN))
+def _name(value: str, names: dict[str, str] = NAMES) -> str:
+    return JOIN.join(shortened(names.get(part, part).replace("->", " → ")) for part in value.split(JOIN))
 
 
 def _dodge(number: int, among: int) -> float:

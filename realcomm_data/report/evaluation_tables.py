@@ -12,6 +12,12 @@ from ..findings import count
 from .formats import Table
 
 NONE = "-"
+HEADINGS = {
+    "balanced_accuracy": "balanced",
+    "recall_bonafide": "recall bona",
+    "f1_spoof": "F1 spoof",
+    "f1_bonafide": "F1 bona",
+}
 
 
 def summary(evaluation: Evaluation) -> str:
@@ -93,8 +99,10 @@ class Tables:
         if len(decided := self._evaluation.decisions):
             cells = decided.assign(**{name: decided[name].map(self._percent) for name in RATES})
             cells["threshold"] = [NONE if pd.isna(value) else f"{value:.4g}" for value in decided["threshold"]]
-            cells = cells.fillna(NONE).rename(columns=lambda name: _words(name).replace("f1", "F1"))
-            yield self._table("Decisions at a fixed threshold, %", cells)
+            cells = cells.fillna(NONE).rename(columns=lambda name: HEADINGS.get(name, _words(name)))
+            yield self._table(
+                "Decisions at a fixed threshold, %", cells, "Balanced accuracy is the mean of the two recalls."
+            )
 
     def comparisons(self) -> Iterator[Table]:
         for baseline, rows in self._gains.groupby("baseline", sort=False):
