@@ -102,6 +102,13 @@ def test_spearman_agrees_with_scipy_with_ties_and_gaps(pairs):
     assert rho == pytest.approx(scipy.stats.spearmanr(first, second).statistic if varies else np.nan, nan_ok=True)
 
 
+def test_bands_run_from_the_least_loss_to_the_most():
+    recordings = pd.DataFrame({"label": ["bonafide", "spoof"] * 4, "dnsmos_ovrl_change": np.arange(-8.0, 0)})
+    scores = {"s": np.array([0, 1, 0, 0, 1, 0, 1, 0.0])}
+    table = detection.eer_by_loss(recordings, scores, [Loss("dnsmos_ovrl", "dnsmos", "OVRL", -1)])
+    assert table[["loss_from", "loss_to", "eer"]].to_numpy().tolist() == [[1, 2, 0], [3, 4, 0], [5, 6, 0.5], [7, 8, 1]]
+
+
 def test_equal_losses_share_a_band_and_one_class_has_no_eer():
     recordings = pd.DataFrame(
         {"label": ["bonafide", "spoof"] * 3 + ["spoof"] * 3, "wer_change": [0] * 6 + [1, 2, np.nan]}
