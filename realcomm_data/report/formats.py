@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from .page import numeric_columns
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 
 
@@ -53,7 +53,9 @@ def latex(table: Table) -> str:
 
     def escaped(text: str) -> str:
         text = re.sub(r"(?<![^\s\[])-(?=\d)", "\0", text).replace("->", "\1")
-        return text.translate(str.maketrans(LATEX | {"\0": "$-$", "\1": r"$\rightarrow$"}))
+        text = text.translate(str.maketrans(LATEX | {"\0": "$-$", "\1": r"$\rightarrow$"}))
+        # At the start of a row, these would be read as an argument of the line break before it.
+        return "{}" + text if text.startswith(("[", "*")) else text
 
     head, *body = [f"    {' & '.join(map(escaped, line))} \\\\" for line in table.lines()]
     alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table.cells))
