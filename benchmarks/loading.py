@@ -1,13 +1,15 @@
 """An epoch of 64,600-sample batches: `load` against stock datasets and Lhotse Shar, from FLAC and from WAV.
 
-    python benchmarks/loading.py RELEASE [--clips 3000] [--cpu]
+    python benchmarks/loading.py RELEASE [--clips 2000] [--cpu]
 
 The same calls are written as a FLAC and a WAV release and as Shar of both kinds. Each peer runs in a PyTorch
-DataLoader with no workers and with one a core, and its faster time counts. Imports and first calls are left out;
-opening the data is counted. Needs the dev extra, and torchcodec for datasets' decoder.
+DataLoader with a worker a core and, unless it is bound by decoding, with none; its faster time counts.
+Imports and first calls are left out; opening the data is counted.
+Needs the dev extra, and torchcodec for datasets' decoder.
 """
 
 import argparse
+import gc
 import os
 import resource
 import subprocess
@@ -127,7 +129,9 @@ def compare(release, scratch, clips, ending, clock):
         seconds, total = epoch(ours(folder, shuffle), clock)
         line = f"{clips:6,} {ending:4} {'shuffled' if shuffle else 'in order'}  load {clips / seconds:6,.0f} clips/s"
         for name, reader in readers.items():
-            theirs, their_total = min(epoch(reader(shuffle, workers), clock) for workers in (0, cpu_count()))
+            theirs, their_total = epoch(reader(shuffle, cpu_count()), clock)
+            if theirs < 4 or clips / theirs > 500:  # Otherwise decoding far outweighs what workers cost.
+                theirs = min(theirs, epoch(reader(shuffle, 0), clock)[0])
             assert np.isclose(total, their_total), f"{name} gave other audio"
             line += f"  |  {name} {clips / theirs:5,.0f}, {theirs / seconds:4.1f}x"
         print(line, flush=True)
@@ -136,13 +140,14 @@ def compare(release, scratch, clips, ending, clock):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path)
-    parser.add_argument("--clips", type=int, default=3000)
+    parser.add_argument("--clips", type=int, default=2000)
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is busy")
     options = parser.parse_args()
     clock = cpu_seconds if options.cpu else time.perf_counter
     warnings.simplefilter("ignore")
     for _ in zip(range(40), ours(options.release, False), strict=False):
         pass  # Far enough to load the compiled FLAC decoder, which a process does once.
+    gc.freeze()  # Otherwise one collection over torch's and Lhotse's objects outlasts a short epoch.
     for clips in (100, options.clips):
         for ending in ("flac", "wav"):
             with tempfile.TemporaryDirectory() as scratch:

@@ -2,13 +2,13 @@
 
 import io
 import itertools
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import soundfile
 
+from ..files import read_span
 from ..findings import DataError
 from .manifest import MANIFEST, read_manifest, read_rows
 from .shards import Shard, audio_spans, damaged
@@ -53,7 +53,7 @@ class Reader:
         position, size = spans[place].tolist()
         wanted = size if most is None else min(size, most)
         try:
-            data = _read_at(name, position - 4, wanted + 4)
+            data = read_span(name, position - 4, wanted + 4)
         except FileNotFoundError as error:
             raise DataError([damaged(shard, "was removed after the release was opened")]) from error
         if int.from_bytes(data[:4], "little") != size or len(data) != wanted + 4:
@@ -72,15 +72,6 @@ class Reader:
 
     def _read_rows(self, shards: list[Shard]) -> pd.DataFrame:
         return read_rows(self.folder, shards)
-
-
-def _read_at(name: str, position: int, size: int) -> bytes:
-    descriptor = os.open(name, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        os.lseek(descriptor, position, os.SEEK_SET)
-        return os.read(descriptor, size)
-    finally:
-        os.close(descriptor)
 
 
 def _decode_flac(file: memoryview, count: int) -> np.ndarray:
