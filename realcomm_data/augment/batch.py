@@ -21,6 +21,8 @@ from .pipeline import RATES, Augment, require_rate
 
 MADE_BY = "realcomm augment"
 LONGEST_S = 1_800
+# A file is augmented whole, and this many samples take about 2 GB.
+MOST_SAMPLES = 16_000 * LONGEST_S
 MOST_COPIES = 1_000
 MOST_FILES_A_TASK = 16
 # Less audio than this is done before further processes have started.
@@ -153,6 +155,9 @@ def _run(augment: Augment, sample_rate: int | None, work: list[Job]) -> list[tup
 
 def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[tuple[Any, ...]]:
     with open_recording(job.source, sample_rate, LONGEST_S) as recording:
+        if recording.frames > MOST_SAMPLES:
+            limit = f"{MOST_SAMPLES / recording.rate:,.0f} s at {recording.rate:,} Hz"
+            raise AudioError("too-large", f"is longer than the limit of {limit}; cut it, or lower --sample-rate")
         samples, rate = to_float(mix_down(recording.read())[0]), recording.rate
     if not RATES[0] <= rate <= RATES[1]:
         raise AudioError("audio-unreadable", f"has a rate of {rate:,} Hz; add --sample-rate 16000")

@@ -95,6 +95,13 @@ def test_wrong_usage_writes_nothing(speech, tmp_path, cli, words):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_file_past_the_limit_is_refused(speech, tmp_path, monkeypatch):
+    monkeypatch.setattr("realcomm_data.augment.batch.MOST_SAMPLES", len(NOISE) - 1)
+    result = rc.augment_files(speech / "a.wav", tmp_path / "out", jobs=1)
+    assert [finding.code for finding in result.findings] == ["too-large"]
+    assert result.files.empty
+
+
 @pytest.mark.extended
 def test_recorders_formats(shared, tmp_path):
     result = rc.augment_files(shared / "data/formats", tmp_path, jobs=1)
