@@ -116,3 +116,12 @@ def page():
         yield page
         browser.close()
     assert not faults
+
+
+@pytest.fixture
+def mini(made_once, tmp_path):
+    """A corpus to change: 12 sources, and 16 calls that are all wired."""
+    from factory import CONDITIONS, make_corpus
+
+    original = made_once("mini", lambda path: make_corpus(path, per_split=4, conditions=CONDITIONS[-1:]))
+    return shutil.copytree(original, tmp_path / "corpus")

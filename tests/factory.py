@@ -95,3 +95,34 @@ def make_corpus(folder, splits=("train", "dev", "test"), per_split=8, conditions
     write_rows(folder / "manifests/calls.csv", calls)
     (folder / "recipe.toml").write_text(RECIPE)
     return folder
+
+
+def add_to_recipe(corpus, text):
+    with open(corpus / "recipe.toml", "a", encoding="utf-8") as file:
+        file.write(f"{text}\n")
+
+
+def coded(findings, code):
+    return [finding for finding in findings if finding.code == code]
+
+
+def error_codes(result):
+    return sorted(finding.code for finding in result.findings if finding.severity == "error")
+
+
+def write_m4a(path, samples, rate=RATE, title="", codec="aac", format="mp4"):
+    import av
+
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", format=format) as container:
+        container.metadata["title"] = title
+        stream = container.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples.astype("f4")[None], "fltp", "mono")
+        frame.rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+
+
+def release_files(folder):
+    """The bytes of every file of a release that is not hidden."""
+    files = [path for path in folder.rglob("*") if path.is_file() and ".build" not in path.parts]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

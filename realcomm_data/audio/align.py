@@ -13,7 +13,8 @@ from .fingerprint import BINS, FRAMES_PER_S, NORM, Fingerprint
 # In units of one frame that matches perfectly.
 SLIP, JUMP = 0.45, 3.0
 NEARBY = np.ones(FRAMES_PER_S // 2 + 1, np.float32)
-EDGE_FRAMES = 4
+EDGE_FRAMES, TREND_FRAMES = 4, 50
+FASTEST_CATCH_UP, STILL_CATCHING_UP = 0.3, 0.9
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,32 @@ class Alignment:
         heard = (self.columns >= 0) & (nearby >= 0.3 * spoken[int(0.8 * len(spoken))])
         return float(self.speech[heard].sum() / total)
 
-    def lags_s(self) -> tuple[float, float]:
-        """How late the recording is at the source's first sounds, and at its last."""
+    def start_lag_s(self) -> float:
+        """Where the source starts in the recording, judged by its first sounds."""
+        _, lags, support = self._path()
+        return float(lags[np.searchsorted(support.cumsum(), self._edge(support))])
+
+    def end_lag_s(self) -> float:
+        """How late the recording is when the source ends.
+
+        A jitter buffer that is still catching up at the last sounds goes on in the pause after them.
+        """
+        rows, lags, support = self._path()
+        last = len(rows) - 1 - np.searchsorted(support[::-1].cumsum(), self._edge(support))
+        recent = slice(max(last - TREND_FRAMES, 0), last + 1)
+        if np.count_nonzero(support[recent]) < TREND_FRAMES / 4:
+            return float(lags[last])
+        slope = np.polyfit(rows[recent], lags[recent], 1, w=np.sqrt(support[recent]))[0]
+        per_frame = np.clip(slope, -FASTEST_CATCH_UP / FRAMES_PER_S, 0)
+        return float(lags[last] + STILL_CATCHING_UP * per_frame * (len(self.columns) - rows[last]))
+
+    def _path(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows = np.flatnonzero(self.columns >= 0)
         lags = (self.columns[rows] - rows - 0.25) / FRAMES_PER_S  # The source frame matched is in either phase.
-        support = np.cumsum(np.maximum(self.similarity[rows], 0) * self.speech[rows])
-        edge = min(EDGE_FRAMES * max(self.score, 0), support[-1] / 2)
-        first, last = np.searchsorted(support, [edge, support[-1] - edge])
-        return float(lags[first]), float(lags[last])
+        return rows, lags, np.maximum(self.similarity[rows], 0) * self.speech[rows]
+
+    def _edge(self, support: np.ndarray) -> float:
+        return min(EDGE_FRAMES * max(self.score, 0), float(support.sum()) / 2)
 
 
 def align(source: Fingerprint, recording: Fingerprint) -> Alignment:

@@ -115,7 +115,7 @@ def _scan(sound: Fingerprint, begin_s: float, channel: int, library: Library) ->
 def _verified(library: Library, source: int, sound: Fingerprint, begin_s: float, channel: int) -> Iterator[Hit]:
     match = align(library.entries[source].fingerprint(), sound)
     if (score := discounted(match.score, float(match.speech.sum()))) >= FOUND:
-        first, last = (begin_s + lag for lag in match.lags_s())
+        first, last = begin_s + match.start_lag_s(), begin_s + match.end_lag_s()
         spoken = np.flatnonzero(match.speech >= 0.5) / FRAMES_PER_S
         speech_s = (max(first + spoken[0], 0), last + spoken[-1])
         yield Hit(match.evidence, round(score, 3), source, channel, first, last, speech_s, match.heard_share())

@@ -28,7 +28,7 @@ def pair(samples: np.ndarray, rate: int, clip: Clip, library: Library) -> tuple[
     match, channel, sound = max(tried, key=lambda attempt: attempt[0].score)
     evidence: dict[str, Any] = {
         "match_score": _rounded(match),
-        "offset_s": match.lags_s()[0],
+        "offset_s": round(match.start_lag_s(), 3),
         "heard_share": round(match.heard_share(), 3),
         "speech_frames": float(source.speech.sum()),
     }

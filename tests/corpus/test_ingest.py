@@ -1,0 +1,112 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from factory import RATE, add_to_recipe, coded, over_a_line, read_rows, voice, write_audio, write_m4a
+
+import realcomm_data as rc
+
+SWITCHES = '[switches]\nmate70pro = ["ltm"]\niphone = []\nsamsung = []\noppo = []\nvivo = []'
+WIRED = {"route": "vivo->iphone", "injection": "ltm", "denoising": "not_available"}
+
+
+def source(corpus, name):
+    return soundfile.read(corpus / f"digital/{name}.wav")[0]
+
+
+def test_a_long_call_is_cut_and_built(mini, tmp_path):
+    parts, starts = [0.2 * np.sin(np.arange(2 * RATE) * 0.18), voice(99, 3)], {}
+    for name in ("s10", "s08", "s10", "s11"):
+        parts.append(np.zeros(RATE))
+        starts.setdefault(name, []).append(sum(map(len, parts)) / RATE * 1.0002)
+        parts.append(source(mini, name))
+    heard = soxr.resample(over_a_line(np.concatenate(parts), lead_s=0), RATE, 48_000 * 1.0002)
+    write_m4a(path := mini / "recordings/张三@13800138000.m4a", heard, 48_000, title="13800138000")
+
+    result = rc.ingest_recordings(mini, path, **WIRED, jobs=1)
+    assert sorted(result.added["source_id"]) == ["s08", "s10", "s11"]
+    for row in read_rows(mini / result.table):
+        assert min(abs(float(row["start"]) + 0.1 - start) for start in starts[row["source_id"]]) < 0.03
+        assert float(row["end"]) - float(row["start"]) == pytest.approx(
+            len(source(mini, row["source_id"])) / RATE + 0.2, abs=0.04
+        )
+    assert [(f.code, f.ids) for f in result.findings] == [("replayed", ("s10",)), ("not-found", ("s09",))]
+
+    again = rc.ingest_recordings(mini, path.parent, **WIRED, jobs=1)
+    assert (again.table, again.already_listed) == (None, 3)
+    with pytest.raises(rc.DataError, match="is listed as"):
+        rc.ingest_recordings(mini, path, **WIRED | {"route": "vivo->mate70pro"}, jobs=1)
+    rc.build_release(mini, tmp_path / "release", jobs=1)
+    calls = rc.load(tmp_path / "release", split="test", route="vivo->iphone").metadata
+    assert calls["offset_s"].tolist() == pytest.approx([0.1] * 3, abs=0.03)
+    for file in filter(lambda file: file.is_file(), (tmp_path / "release").rglob("*")):
+        assert not any(
+            secret.encode() in file.read_bytes() for secret in ("13800138000", "张三", "recordings/", str(tmp_path))
+        )
+
+
+def test_a_held_out_device_is_refused_at_ingest(mini):
+    write_audio(path := mini / "new.wav", over_a_line(source(mini, "s00")))
+    with pytest.raises(rc.DataError, match="vivo is held out"):
+        rc.ingest_recordings(mini, path, **WIRED, jobs=1)
+    assert len(list((mini / "manifests").iterdir())) == 2
+
+
+def test_plan_lists_only_what_is_missing(mini, cli):
+    assert "[switches]" in cli("plan", mini).output
+    add_to_recipe(mini, SWITCHES)
+    first = rc.plan_calls(mini)
+    assert first.checklist.groupby("split").size().to_dict() == {"train": 25, "dev": 25, "test": 24}
+    todo = first.checklist.query("route == 'vivo->iphone' and injection == 'ltm'").iloc[0]
+    played = soundfile.read(mini / "plan" / todo["playlist"])[0]
+    cues = read_rows((mini / "plan" / todo["playlist"]).with_suffix(".csv"))
+    for cue in cues:
+        assert np.array_equal(
+            played[round(float(cue["start"]) * RATE) : round(float(cue["end"]) * RATE)], source(mini, cue["source_id"])
+        )
+
+    first.path.write_text(first.path.read_text() + "ticked")
+    left = np.random.default_rng(0).normal(
+        0, 0.05, len(heard := over_a_line(played[: round(float(cues[-1]["start"]) * RATE)]))
+    )
+    write_audio(mini / "call.wav", np.column_stack([left, heard]))
+    result = cli(
+        "ingest", mini, mini / "call.wav", *(f"--{key}={value}" for key, value in WIRED.items()), "--jobs=1", "--json"
+    )
+    assert [row["channel"] for row in result.json["added"]] == ["1"] * 3
+    todo = rc.plan_calls(mini).checklist.query("route == 'vivo->iphone' and injection == 'ltm'").iloc[0]
+    assert [cue["source_id"] for cue in read_rows((mini / "plan" / todo["playlist"]).with_suffix(".csv"))] == [
+        cues[-1]["source_id"]
+    ]
+    assert first.path.exists()
+
+
+def test_clips_are_added_by_their_paths(mini):
+    for name in ("vivo_to_iphone/ota_handset/on/s08", "Vivo_to_Mate70Pro/ltm/not_available/s09", "other"):
+        write_audio(mini / f"cut/{name}.wav", [0.1])
+    pattern = "{caller}_to_{receiver}/{configuration}/{denoising}/{source_id}.wav"
+    assert coded(rc.ingest_clips(mini, mini / "cut", pattern).findings, "pattern")[0].paths == ("cut/other.wav",)
+    added = {"s08__vivo_to_iphone-ota_handset-on", "s09__vivo_to_mate70pro-ltm-not_available"}
+    assert added < set(rc.validate_corpus(mini).calls["id"])
+    assert rc.ingest_clips(mini, mini / "cut", pattern).table is None
+
+
+def test_sources_come_from_folders_and_seed_tts_lists(tmp_path, cli):
+    rc.init_corpus(corpus := tmp_path / "corpus")
+    for number, name in enumerate(("wavs/a", "wavs/b", "prompts/p", "more/c.1")):
+        write_audio(tmp_path / f"eval/{name}.wav", voice(number))
+    shutil.copytree(tmp_path / "eval/wavs", tmp_path / "f5")
+    (meta := tmp_path / "eval/meta.lst").write_text("a|Hi.|prompts/p.wav|=One\nb|Hi.|prompts/p.wav|Two|wavs/b.wav\n")
+    for words in (
+        [meta],
+        [meta, tmp_path / "f5", "--generator", "f5-tts"],
+        [tmp_path / "eval/more", "--label", "real"],
+        [meta],
+    ):
+        assert cli("ingest", corpus, *words, "--language", "en").exit_code == 0
+    sources = rc.validate_corpus(corpus).sources.set_index("source_id").sort_index()
+    assert list(sources.index) == ["F5-TTS-a", "F5-TTS-b", "a", "b", "c.1"]
+    assert sources.loc["F5-TTS-a", ["label", "text", "prompt_id"]].tolist() == ["spoof", "=One", "p"]
+    assert cli("ingest", corpus, tmp_path / "f5").exit_code == 2
