@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -39,7 +40,10 @@ def read_cells(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame:
     header, start = _header_and_start(head, is_value)
     if header and separator:
         return _headed_table(path, header)
-    rows = {number: cells for number, line in lines[start:] if (cells := _split(line, separator)) != header}
+    # A key repeats few values in most of its columns, so each is held once.
+    split = ((number, _split(line, separator)) for number, line in lines[start:])
+    rows = {number: tuple(map(sys.intern, cells)) for number, cells in split if cells != header}
+    del lines
     width = len(header) if header else Counter(map(len, rows.values())).most_common(1)[0][0]
     if width > MAX_COLUMNS:
         raise refusal(path, "too-large", f"more than {MAX_COLUMNS} columns; write one trial on each line")

@@ -49,6 +49,8 @@ def resolve_by(by: str | Iterable[str], trials: pd.DataFrame) -> list[str]:
         names = ["generator" if name == "attack" and name not in trials else name for name in names]
         for name in names:
             require_choice("by", name, [c for c in ("all", *trials.columns) if c != "all" or len(names) == 1])
+            if name == "label":
+                raise UsageError("an EER needs both labels, so it has no slices by label; see the recall of each class")
             if not present([name]):
                 raise UsageError(f"{name} is empty in all these trials; slice by another column")
         slicings.append("+".join(dict.fromkeys(names)))
