@@ -34,11 +34,12 @@ def fit(
     if missing := [name for number, name in enumerate(LABELS) if number not in examples.labels]:
         raise DataError.of("coverage", f"the training data has no {' and no '.join(missing)} row; it needs both labels")
     scaler = _scaler(examples, columns or list(range(examples.values[0].shape[1])), by_language)
-    scaled = [scaler(*clip).astype(np.float32) for clip in zip(examples.values, examples.languages, strict=True)]
-    sizes = np.array([len(values) for values in scaled])
+    clips = zip(examples.values, examples.languages, strict=True)
+    values = np.concatenate([scaler(*clip).astype(np.float32) for clip in clips])
+    sizes = np.array(list(map(len, examples.values)))
     weights = np.ones(len(sizes)) if weights is None else weights
     weights = weights / np.bincount(examples.labels, weights)[examples.labels]
-    values, labels, weights = np.concatenate(scaled), examples.labels.repeat(sizes), (weights / sizes).repeat(sizes)
+    labels, weights = examples.labels.repeat(sizes), (weights / sizes).repeat(sizes)
     if features.kind == "lfcc":
         return Detector(features, scaler, _gaussians(values, labels, weights, components, seed))
     regression = LogisticRegression(max_iter=2_000).fit(values.astype(float), labels, weights / weights.mean())
@@ -52,10 +53,12 @@ def domain_weights(n_digital: int, n_calls: int, call_share: float) -> np.ndarra
 
 
 def _scaler(examples: Examples, columns: list[int], by_language: bool) -> Scaler:
-    table = pd.DataFrame(np.concatenate(examples.values)[:, columns], dtype=float)
+    table = pd.DataFrame(np.concatenate([values[:, columns] for values in examples.values]), copy=False)
 
     def moments(rows: pd.DataFrame, otherwise: np.ndarray) -> np.ndarray:
-        mean, deviation = rows.mean().to_numpy(), rows.std(ddof=0).to_numpy()
+        # Column by column, because a whole table of frames in float64 would double the peak memory.
+        each = (column.astype(float) for _, column in rows.items())
+        mean, deviation = np.array([(column.mean(), column.std(ddof=0)) for column in each]).T
         varies = deviation > 1e-6 * np.abs(mean)
         return np.where([~np.isnan(mean), varies], [mean, deviation], otherwise)
 

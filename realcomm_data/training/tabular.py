@@ -113,7 +113,8 @@ def _languages(rows: pd.DataFrame) -> np.ndarray:
 def _feature_columns(rows: pd.DataFrame) -> list[str]:
     described = {*schema_columns("row"), *KNOWN_COLUMNS, *ALIASES, "split", "fold"} - set(SCORE_COLUMNS)
     names = [name for name in rows if name not in described and not name.endswith("_id")]
-    return [name for name in names if _numbers(rows[name]).notna().any()]
+    # Cells such as "3.9 s" count too, so that their column is refused by name and not passed over.
+    return [name for name in names if rows[name].str.match(r"\W{0,2}\d").any()]
 
 
 def _numbers(cells: pd.Series) -> pd.Series:
@@ -128,7 +129,9 @@ def _values(rows: pd.DataFrame, names: list[str], path: Path) -> list[np.ndarray
     for name in names:
         cells = rows[name]
         unreadable = ~np.isfinite(numbers[name]) & ~cells.str.casefold().isin(EMPTY)
-        refuse_cells(path, cells[unreadable], "write a number such as 1234.5, or leave the cell empty")
+        refuse_cells(
+            path, cells[unreadable], "write a plain number such as 1234.5, or leave this column out of --columns"
+        )
         commas = cells[cells.str.contains(",")]
         if commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
             refuse_cells(path, commas, "the comma could mark decimals or thousands, so write it with a decimal point")

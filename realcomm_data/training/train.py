@@ -16,7 +16,8 @@ from .mixture import SETTINGS, Mixture, Transform, check_share
 from .model import Detector, check_model_path
 from .pool import Fold, training_pool
 
-FRAMES_A_COMPONENT = 1_500
+# Drawn evenly from the clips. It bounds time and memory, whatever the size of the data.
+MOST_FRAMES = 160_000
 
 
 @dataclass(kw_only=True)
@@ -76,7 +77,7 @@ def train(
             raise UsageError('"prosody-stable" compares training calls with their sources, and there are none')
         columns = stable_columns(*(extract(side, chosen, **options) for side in (pool.digital, pool.calls)))
     weights = domain_weights(data.n_digital, data.n_calls, call_share)
-    most_rows = np.ceil(2 * components * FRAMES_A_COMPONENT * weights).astype(int)
+    most_rows = np.ceil(MOST_FRAMES * weights).astype(int)
     examples = extract(data, chosen, most_rows=most_rows, **options)
     detector = fit(
         chosen, examples, weights, columns=columns, by_language=by_language, components=components, seed=seed

@@ -33,6 +33,13 @@ def test_turn_scores_fuse_with_acoustic_ones_and_beat_both(calls, cli, tmp_path)
     assert fused < 0.05 < 0.2 < min(alone)
 
 
+def test_a_column_with_units_in_every_cell_is_not_passed_over(calls, tmp_path):
+    calls.assign(caller_delay_s=calls["caller_delay_s"].map("{} s".format)).to_csv(tmp_path / "calls.csv", index=False)
+    with pytest.raises(rc.DataError, match="row 2: caller_delay_s"):
+        train_on_table(tmp_path / "calls.csv")
+    assert train_on_table(tmp_path / "calls.csv", columns=["overlap_s"]).detector.names == ["overlap_s"]
+
+
 def test_only_train_rows_shape_the_model_however_the_table_is_saved(calls, tmp_path):
     calls.to_csv(tmp_path / "clean.csv", index=False)
     calls.loc[calls["split"] != "train", "caller_delay_s"] = 99
