@@ -86,9 +86,7 @@ def ingest(scratch, corpus):
             spans = [(s["start"], s["end"]) for s in truth["spans"] if s["source_id"] == source] or [(-9, -9)]
             cuts.append(np.abs(np.subtract(spans, found[source])).max(axis=1).min() if source in found else np.nan)
     cuts = np.array(cuts)
-    print(
-        f"{len(cuts)} utterances: {(cuts <= 0.05).mean():.1%} within 50 ms at both ends, {np.isnan(cuts).sum()} not found"
-    )
+    print(f"{len(cuts)} utterances: {(cuts <= 0.05).mean():.1%} within 50 ms, {np.isnan(cuts).sum()} not found")
     print(f"{(cuts > 1.5).sum()} wrong; {seconds / spent:.0f} times real time, start-up included")
 
 

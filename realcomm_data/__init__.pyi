@@ -13,6 +13,7 @@ from .corpus.importing import ingest_dataset as ingest_dataset
 from .corpus.named_files import ingest_clips as ingest_clips
 from .corpus.named_files import ingest_sources as ingest_sources
 from .corpus.plan import plan_calls as plan_calls
+from .demo.run import run_demo as run_demo
 from .findings import DataError as DataError
 from .findings import Finding as Finding
 from .findings import UsageError as UsageError

@@ -30,7 +30,8 @@ def read_text(path: Path, name: str | None = None, limit: int = MAX_BYTES) -> st
     name = name or str(path)
     _check_size(path, name, limit)
     encodings = ["utf_8", "utf_16", "gb18030", "cp1252"]
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10).best()
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10)
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None or "\0" in str(text):
         raise DataError([Finding("table-unreadable", f"{name} is not a text file; save it as UTF-8", table=name)])
     return str(text)
@@ -147,7 +148,7 @@ def _sheets(path: Path, name: str) -> list[list[list[str]]]:
 
     _check_size(path, name, MAX_WORKBOOK_BYTES)
     try:
-        book = CalamineWorkbook.from_path(path)
+        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
         sheets = [book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names]
     except CalamineError as error:
         message = f"{name} is not an Excel workbook ({error}); save it again as .xlsx or .csv"

@@ -65,6 +65,8 @@ def identical_audio(rows: pd.DataFrame) -> Iterator[Finding]:
         if len(set(same["split"]) - {""}) > 1:
             message = f"identical audio is in {_where(same, 'id')}; drop all but one, or move them to one split"
             yield Finding("leak-audio", message, ids=ids, paths=paths)
+        if "pair_status" in same and (same["pair_status"] == "wrong").any():
+            continue  # The pair check has said which of them is at fault.
         if len(set(same["label"]) & {"bonafide", "spoof"}) > 1:
             message = f"identical audio is both bonafide and spoof ({some(ids)}); correct the label or the path"
             yield Finding("label-conflict", message, ids=ids, paths=paths)

@@ -29,7 +29,7 @@ def judge_pairs(calls: pd.DataFrame, sources: pd.DataFrame) -> tuple[pd.Series, 
         surplus_s=calls["duration_s"] - calls["source_id"].map(source_s).astype(float),
     )
     plain = (score >= (BELOW_CONDITION * calls["usual"]).clip(lower=WEAK)) & (calls["heard_share"] >= WHOLE)
-    plain &= ~calls["rivals"].astype(bool) & (calls["surplus_s"] <= SURPLUS_S)
+    plain &= ~calls["rivals"].astype(bool) & calls["speed"].isna() & (calls["surplus_s"] <= SURPLUS_S)
     status = pd.Series("matched", calls.index, object).where(score.notna(), "")
     findings = []
     for call in calls[score.notna() & ~plain].itertuples():

@@ -51,7 +51,9 @@ def ingest_sources(
     # Generators name their outputs after the same sentences.
     known = pd.concat([read.sources, read.dropped])
     owner = dict(zip(known["id"], known["generator"], strict=True))
-    taken = rows["id"].duplicated(keep=False) | (rows["id"].map(owner).fillna(rows["generator"]) != rows["generator"])
+    taken = rows["id"].duplicated(keep=False) | (
+        rows["id"].isin(list(owner)) & (rows["id"].map(owner) != rows["generator"])
+    )
     prefixed = (rows["generator"] != "") & (taken | bool(lists))
     rows.loc[prefixed, "source_id"] = rows["generator"].str.replace(r"[\s/\\]", "_", regex=True) + "-" + rows["id"]
     rows["id"] = rows["source_id"]

@@ -68,7 +68,7 @@ def playlist_sources(corpus: Corpus) -> pd.DataFrame:
     """
     sources, seed = corpus.sources, corpus.recipe["split"]["seed"]
     sources = sources.assign(
-        split=sources["split"].where(sources["split"] != "", sources["source_id"].map(corpus.saved_splits).fillna("")),
+        split=[row.split or corpus.saved_splits.get(row.source_id, "") for row in sources.itertuples()],
         new=~sources["source_id"].isin(corpus.calls["source_id"]),
         luck=[digest(seed, name, "plan") for name in sources["source_id"]],
     ).sort_values(["new", "luck"])

@@ -132,8 +132,10 @@ def _ring_steering(corpus: Corpus) -> dict[str, frozenset[str]]:
 
 
 def _conflict(rules: list[Rule], groups: Groups) -> Finding:
-    one_of_each = {rule.allowed: rule for rule in reversed(rules)}.values()
-    first, second = next((a, b) for a, b in combinations(one_of_each, 2) if not a.allowed & b.allowed)
+    one_of_each: dict[frozenset[str], Rule] = {}
+    for rule in sorted(rules, key=lambda rule: rule.call is not None):
+        one_of_each.setdefault(rule.allowed, rule)
+    first, second = next((a, b) for a, b in combinations(one_of_each.values(), 2) if not a.allowed & b.allowed)
     steps = groups.chain(first.source, second.source)
     words = [
         "sounds the same as" if column == "sound" else f'shares {column} "{value}" with' for (column, value), _ in steps

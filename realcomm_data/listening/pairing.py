@@ -6,7 +6,7 @@ import numpy as np
 
 from ..audio.align import Alignment, align
 from ..audio.decode import live_channels
-from ..audio.fingerprint import Fingerprint, fingerprint
+from ..audio.fingerprint import FRAMES_PER_S, Fingerprint, fingerprint
 from ..audio.index import index_keys
 from .clips import Clip
 from .library import Library
@@ -36,8 +36,8 @@ def pair(samples: np.ndarray, rate: int, clip: Clip, library: Library) -> tuple[
     if match.score < SEARCH_BELOW:
         rivals |= set(library.likely(index_keys(sound), CANDIDATES)) - {clip.source}
         evidence["searched"] = True
-        if match.score < SEARCH_BELOW * 0.75:
-            evidence |= _other_speed(source, samples[:, channel], rate)
+    if match.score < SEARCH_BELOW * 0.75 or len(sound) < 0.6 * len(source):
+        evidence |= _other_speed(source, samples[:, channel], rate, max(SEARCH_BELOW, 1.5 * match.score))
     scores = [(library.entries[rival], align(library.entries[rival].fingerprint(), sound)) for rival in rivals]
     evidence["rivals"] = sorted((entry.digest, _rounded(m)) for entry, m in scores if m.score > match.score - 0.05)
     return channel, evidence
@@ -47,10 +47,11 @@ def _rounded(match: Alignment) -> float:
     return round(min(max(match.score, 0), 1), 3)
 
 
-def _other_speed(source: Fingerprint, samples: np.ndarray, rate: int) -> dict[str, float]:
+def _other_speed(source: Fingerprint, samples: np.ndarray, rate: int, to_beat: float) -> dict[str, float]:
     """Whether the samples match when their header's rate is disbelieved."""
     for speed in SPEEDS:
-        slowed = round(rate / speed)
-        if len(samples) / slowed < 4 * len(source) / 50 and align(source, fingerprint(samples, slowed)).score > 0.3:
+        true_rate = round(rate / speed)
+        fits = 0.8 < len(samples) / true_rate / (len(source) / FRAMES_PER_S) < 2.5
+        if fits and align(source, fingerprint(samples, true_rate)).score > to_beat:
             return {"speed": speed}
     return {}
