@@ -15,6 +15,7 @@ from ..release.clips import Clips
 from . import asr, dnsmos, speaker, spectrum
 from .measure import Meter, Runner, each
 from .pretrained import Pretrained
+from .prosody import FEATURES, prosodic_features
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,6 @@ def measure_spectrum(clips: Clips, runner: Runner) -> Measured:
 
 
 def measure_shift(clips: Clips, runner: Runner) -> Measured:
-    from .prosody import FEATURES
-
     meter = Meter("shift", f"librosa {version('librosa')}", each(_feature_values), 128)
     return Measured(meter.model, pd.DataFrame(runner.clips(meter, clips), columns=list(FEATURES)))
 
@@ -117,8 +116,6 @@ def measure_sim(model: Pretrained, prompts: dict[str, Path], clips: Clips, runne
 
 
 def _feature_values(samples: np.ndarray) -> list[float]:
-    from .prosody import prosodic_features
-
     return list(prosodic_features(samples, RATE).values())
 
 

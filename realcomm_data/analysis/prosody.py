@@ -1,5 +1,7 @@
 """Prosodic and spectral features of one utterance. None depends on its gain or on the silence around it."""
 
+from functools import cache
+
 import librosa
 import numpy as np
 
@@ -40,8 +42,7 @@ FEATURES = {
         for statistic, words in {"mean": "Mean", "std": "Standard deviation"}.items()
     },
 }
-_HZ = librosa.fft_frequencies(sr=RATE, n_fft=WINDOW)
-_MEL = librosa.filters.mel(sr=RATE, n_fft=WINDOW, n_mels=26)
+_HZ = np.fft.rfftfreq(WINDOW, 1 / RATE)
 
 
 def prosodic_features(samples: np.ndarray, rate: int) -> dict[str, float]:
@@ -117,7 +118,7 @@ def _loudness(level: np.ndarray, active: np.ndarray) -> dict[str, float]:
 def _timbre(magnitude: np.ndarray) -> dict[str, float]:
     power = np.square(magnitude)
     centroid = librosa.feature.spectral_centroid(S=magnitude, sr=RATE)
-    cepstra = librosa.feature.mfcc(S=librosa.power_to_db(_MEL @ power), n_mfcc=MFCCS + 1)
+    cepstra = librosa.feature.mfcc(S=librosa.power_to_db(_mel_filters() @ power), n_mfcc=MFCCS + 1)
     tracks = {
         "centroid": centroid,
         "bandwidth": librosa.feature.spectral_bandwidth(S=magnitude, sr=RATE, centroid=centroid),
@@ -130,6 +131,11 @@ def _timbre(magnitude: np.ndarray) -> dict[str, float]:
     for name, track in tracks.items():
         found |= {f"{name}_mean": track.mean(), f"{name}_std": track.std()}
     return found
+
+
+@cache
+def _mel_filters() -> np.ndarray:
+    return librosa.filters.mel(sr=RATE, n_fft=WINDOW, n_mels=26)
 
 
 def _range(values: np.ndarray) -> float:

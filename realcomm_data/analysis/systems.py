@@ -28,9 +28,9 @@ def split_scores(
         judged = ~is_call
         if np.isnan(scores[judged]).all():
             judged = is_call
-            message = f"{system.place} scores no digital source, so the EER of calls stands in for its rise"
+            message = f"{system.name} scores no digital source, so the EER of calls stands in for its rise"
             findings.append(Finding("no-digital-scores", message, "warning"))
         if (rate := counted_eer(scores[judged], is_bonafide[judged])[0]) > 0.5:
-            message = f"{system.place} has an EER of {rate:.0%}, worse than chance; check --higher-is"
+            message = f"{system.name} has an EER of {rate:.0%}, worse than chance; check --higher-is"
             findings.append(Finding("polarity", message, "warning"))
     return placed, findings

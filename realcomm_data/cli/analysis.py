@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command()
 def analyze(
-    release: Annotated[Path, typer.Argument(metavar="RELEASE")],
+    release: Annotated[str, typer.Argument(metavar="RELEASE", help="A release folder or Hub repo.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables and report.html.")],
     metrics: Annotated[str, typer.Option(metavar="M,...", help=f"{', '.join(METRICS)}, or all.")] = ",".join(
         CORE_METRICS
@@ -66,7 +66,7 @@ def analyze(
         )
         output.findings += result.findings
         page = write_analysis(result, out, clips)
-        simulated = bool(result.clips.recipe.get("simulated"))
+        simulated = result.clips.recipe["simulated"]
         output.fields |= {"report": page, "split": split, "sample": sample, "simulated": simulated}
         output.fields |= {"models": result.models, "training_features": result.training_features}
         output.fields |= {name: table for name, table in result.tables.items() if name not in ("recordings", "spectra")}

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import pandas as pd
 from ..analysis.analyze import TABLES, Analysis
 from ..analysis.defaults import LISTENING_CLIPS
 from ..analysis.detection import CAVEAT
+from ..analysis.meters import Loss
 from ..analysis.shift import STABLE_BELOW
-from ..files import PathLike, exclusive, write_file
+from ..files import PathLike, exclusive, replacing, write_file
 from ..findings import UsageError, some
-from ..tables import write_csv
+from ..tables import csv_text
 from .analysis_figures import CONFIGURATION_NAMES, analysis_figures, in_setup_order
 from .analysis_listening import listening
 from .figures import figure_bytes
@@ -22,6 +24,7 @@ from .page import data_url, render
 
 RECORD, PAGE, FEATURE_LIST = "analysis.json", "report.html", "training_features.txt"
 FIXED_NAMES = (PAGE, FEATURE_LIST, *(f"{table}.csv" for table in TABLES))
+ROWS_AT_ONCE, DECIMALS = 2_000, 8
 MEDIA = re.compile(r"figures/\w+\.svg|clips/[0-9a-f]{32}\.(flac|wav)")
 
 
@@ -33,7 +36,8 @@ def write_analysis(result: Analysis, out: PathLike, clips: int = LISTENING_CLIPS
     tables = {f"{name}.csv": table for name, table in result.tables.items()}
     contents: dict[str, str | bytes] = {f"figures/{name}.svg": svg for name, svg in figures.items()}
     if result.training_features is not None:
-        about = f"# |Cohen's d| under {STABLE_BELOW} in the train and dev splits; {result.models['shift']}"
+        drawn = f", at most {result.sample} sources" if result.sample else ""
+        about = f"# |Cohen's d| under {STABLE_BELOW} in the train and dev splits{drawn}; {result.models['shift']}"
         contents[FEATURE_LIST] = "\n".join([about, *result.training_features, ""])
     contents[PAGE] = _page(result, figures, examples)
     names = [*tables, *contents, *audio]
@@ -46,7 +50,7 @@ def write_analysis(result: Analysis, out: PathLike, clips: int = LISTENING_CLIPS
         # Listed before they are written, so that after a kill they are still known as ours.
         _write_record(result, out, sorted({*earlier, *names}), complete=False)
         for name, table in tables.items():
-            write_csv(out / name, table)
+            _write_table(out / name, table)
         for name, file in zip(audio, result.clips.take(list(audio.values())).files() if audio else (), strict=True):
             write_file(out / name, file)
         for name, content in contents.items():
@@ -57,7 +61,7 @@ def write_analysis(result: Analysis, out: PathLike, clips: int = LISTENING_CLIPS
     return out / PAGE
 
 
-def check_analysis_folder(out: Path, names: list[str] | tuple[str, ...] = FIXED_NAMES) -> None:
+def check_analysis_folder(out: Path, names: Sequence[str] = FIXED_NAMES) -> None:
     """Refuse to replace what an earlier analysis did not write. Call it before long work, too."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; name a folder")
@@ -74,16 +78,19 @@ def overview(result: Analysis) -> pd.DataFrame:
     digital = result.recordings[result.recordings["domain"] == "digital"]
     table = {"setup": ["digital sources", *summary.index], "recordings": [len(digital), *summary["n"]]}
     for loss in result.losses:
-        form = {"asr": ".1%", "spectrum": ".1f"}.get(loss.metric, ".2f")
-        values = [digital[loss.column].mean(), *summary[loss.column]]
-        table[loss.column] = [None if pd.isna(value) else format(value, form) for value in values]
+        table[loss.column] = _written([digital[loss.column].mean(), *summary[loss.column]], loss)
     return pd.DataFrame(table)
+
+
+def _written(values: Iterable[float], loss: Loss, sign: str = "") -> list[str | None]:
+    form = sign + {"asr": "z.1%", "spectrum": "z.1f"}.get(loss.metric, "z.2f")
+    return [None if pd.isna(value) else format(value, form) for value in values]
 
 
 def _page(result: Analysis, figures: dict[str, bytes], examples: dict[str, Any]) -> str:
     titles = {loss.column: loss.title for loss in result.losses}
     conditions = in_setup_order(result.conditions).reset_index(names="setup")
-    changes = conditions.filter(["setup", "route", "n", *(f"{column}_change" for column in titles)])
+    changes = {loss.title: _written(conditions[f"{loss.column}_change"], loss, "+") for loss in result.losses}
     return render(
         "analysis.html",
         result=result,
@@ -91,7 +98,7 @@ def _page(result: Analysis, figures: dict[str, bytes], examples: dict[str, Any])
         counts=result.recordings["domain"].value_counts().to_dict(),
         figures={name: data_url(svg, "image/svg+xml") for name, svg in figures.items()},
         overview=overview(result).rename(columns=titles),
-        changes=changes.rename(columns=lambda name: titles.get(name.removesuffix("_change"), name)),
+        changes=conditions[["setup", "route", "n"]].assign(**changes),
         models=pd.DataFrame(result.models.items(), columns=["metric", "model"]),
         listening=examples,
         configurations=CONFIGURATION_NAMES,
@@ -99,6 +106,14 @@ def _page(result: Analysis, figures: dict[str, bytes], examples: dict[str, Any])
         stable_below=STABLE_BELOW,
         nonce=secrets.token_urlsafe(16),
     )
+
+
+def _write_table(path: Path, table: pd.DataFrame) -> None:
+    """In parts, because the recordings of a full-size release would take over 100 MB as one text."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        for start in range(0, len(table), ROWS_AT_ONCE):
+            text = csv_text(table.iloc[start : start + ROWS_AT_ONCE].round(DECIMALS))
+            file.write(text.partition("\n")[2] if start else text)
 
 
 def _recorded_files(out: Path) -> set[str]:
@@ -114,7 +129,7 @@ def _write_record(result: Analysis, out: Path, names: list[str], complete: bool)
     record = {
         "complete": complete,
         "release": recipe["name"],
-        "simulated": bool(recipe.get("simulated")),
+        "simulated": recipe["simulated"],
         **{key: getattr(result, key) for key in ("split", "sample", "seed", "models")},
         "realcomm_analysis_files": names,
     }

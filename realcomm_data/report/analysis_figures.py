@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from ..analysis.analyze import Analysis
-from ..analysis.detection import rise_column
+from ..analysis.detection import BANDS, rise_column
 from ..analysis.meters import Loss
+from ..analysis.pairing import paired_means
 from ..analysis.shift import STABLE_BELOW
 from .figures import INK, MUTED, colour, drawing, heat_map, legend, shortened
 
 CONFIGURATION_NAMES = {"ltm": "LtM", "ota_handset": "OtA handset", "ota_speakerphone": "OtA speakerphone"}
 DENOISING_NAMES = {"off": "off", "on": "on", "not_available": "no switch"}
 WIDTH_IN = 11
+BANDS_DRAWN = 12
 
 
 def analysis_figures(result: Analysis) -> dict[str, Figure]:
@@ -27,12 +28,16 @@ def analysis_figures(result: Analysis) -> dict[str, Figure]:
         figures["quality"] = _quality(result, quality)
     if result.spectra is not None:
         figures["spectrum"] = _spectrum(result, result.spectra)
+        figures["routes"] = _routes(result)
     if result.shift is not None:
         figures["shift"] = _shift(result, result.shift[result.shift["condition"].isna()])
     if result.correlations is not None:
         figures["correlation"] = _correlation(result, result.correlations)
         figures["eer_rise"] = _rise(result, result.tables["detection"])
         figures["eer_by_loss"] = _bands(result, result.tables["eer_by_loss"])
+    if result.clips.recipe["simulated"]:
+        for figure in figures.values():
+            figure.text(0.003, 0.003, "simulated calls", color=MUTED, size=7.5, va="bottom")
     return figures
 
 
@@ -52,6 +57,7 @@ def _panels(result: Analysis, losses: Sequence[Loss], **shared: Any) -> Iterator
         max(WIDTH_IN * min(columns / 3, 1), 6), 2.7 * rows + 0.4, rows, columns, squeeze=False, **shared
     ) as made:
         figure, grid = made
+        figure.get_layout_engine().set(hspace=0.08)
         for axes in grid.flat[len(losses) :]:
             axes.remove()
         for axes, loss in zip(grid.flat, losses, strict=False):
@@ -97,13 +103,25 @@ def _spectrum(result: Analysis, spectra: pd.DataFrame) -> Figure:
         curves.set(xlabel="kHz", ylabel="share of energy in 50 Hz, dB", xlim=(0, result.clips.sample_rate / 2000))
         curves.legend()
         _title(curves, "Normalised mean spectrum", result.models["spectrum"])
-        changes = in_setup_order(result.summary).filter(regex="^band_.*_change$").iloc[:, :12]
-        changes.columns = [f"{khz}–{khz + 1}" for khz in range(changes.shape[1])]
-        most = max(changes.abs().max().max(), 3)
-        heat_map(cells, changes, -most, most, "+z.1f", "RdBu")
-        cells.set_xlabel("kHz")
+        _band_changes(cells, in_setup_order(result.summary))
         _title(cells, "Change in each band's share, dB", "call less digital")
     return figure
+
+
+def _routes(result: Analysis) -> Figure:
+    table = paired_means(result.recordings, ["route"]).set_index("route")
+    with drawing(7, 1.2 + 0.3 * len(table)) as (figure, axes):
+        _band_changes(axes, table)
+        _title(axes, "Change in each band's share by route, dB", result.models["spectrum"])
+    return figure
+
+
+def _band_changes(axes: Any, table: pd.DataFrame) -> None:
+    changes = table.filter(regex="^band_.*_change$").iloc[:, :BANDS_DRAWN]
+    changes.columns = [f"{khz}–{khz + 1}" for khz in range(changes.shape[1])]
+    most = max(3, changes.abs().max().max())
+    heat_map(axes, changes, -most, most, "+z.1f", "RdBu")
+    axes.set_xlabel("kHz")
 
 
 def _shift(result: Analysis, table: pd.DataFrame) -> Figure:
@@ -148,7 +166,9 @@ def _bands(result: Analysis, table: pd.DataFrame) -> Figure:
         for axes, loss in panels:
             for index, (_, part) in enumerate(table[table["measure"] == loss.column].groupby("system")):
                 axes.plot(part["band"], 100 * part["eer"], marker="o", color=colour(index))
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            if table.loc[table["measure"] == loss.column, "eer"].isna().all():
+                axes.text(0.5, 0.5, "no band holds both labels", ha="center", color=MUTED, transform=axes.transAxes)
+            axes.set(xticks=range(1, BANDS + 1), xlim=(0.7, BANDS + 0.3))
             axes.set_xlabel("band, from least loss to most")
             axes.set_ylabel("EER, %" if axes.get_subplotspec().is_first_col() else "")
         _system_legend(figure, table)

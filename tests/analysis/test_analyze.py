@@ -122,7 +122,8 @@ def test_an_interrupted_run_resumes_and_a_finished_one_measures_nothing(release,
     assert table["dnsmos_sig"].tolist() == pytest.approx(table["duration_s"] * 16_000)
 
 
-def test_the_command_writes_named_tables_and_clears_only_its_own(cli, release, scores, tmp_path):
+def test_the_command_writes_named_tables_and_clears_only_its_own(cli, release, scores, result, tmp_path, monkeypatch):
+    monkeypatch.setattr("realcomm_data.report.analysis.ROWS_AT_ONCE", 50)
     scores.to_csv(tmp_path / "detector.txt", sep=" ", header=False)
     out = tmp_path / "out"
     common = ["analyze", release, "--out", out, "--metrics", "Spectrum, ", "--jobs", 1, "--json"]
@@ -131,6 +132,8 @@ def test_the_command_writes_named_tables_and_clears_only_its_own(cli, release, s
     assert [row["system"] for row in run.json["correlations"]] == ["detector"]
     for name in ("recordings", "conditions", "summary", "spectra", "correlations", "eer_by_loss"):
         assert set(pd.read_csv(out / f"{name}.csv").filter(like="model").stack()) == {run.json["models"]["spectrum"]}
+    saved = pd.read_csv(out / "recordings.csv")["high_band_db"]
+    assert saved.tolist() == pytest.approx(result.recordings["high_band_db"].tolist())
     assert all(word in (out / "report.html").read_text() for word in ("do not explain", "simulated"))
     (out / "clips/notes.txt").write_text("mine")
     assert cli(*common, "--clips", 0, "--sample", 2).exit_code == 0

@@ -1,4 +1,6 @@
+import re
 import statistics
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -141,3 +143,8 @@ def test_the_cache_survives_a_torn_line_and_keeps_models_apart(tmp_path):
     Cache(tmp_path, "asr", "one").add({"d": None})
     assert Cache(tmp_path, "asr", "one").read(set("abcd")) == {"a": "你好", "b": [1.5], "d": None}
     assert Cache(tmp_path, "asr", "two").read(set("abcd")) == {}
+
+
+def test_every_feature_is_documented():
+    page = (Path(__file__).parents[2] / "docs/analysis-methods.md").read_text(encoding="utf-8")
+    assert [name for name in FEATURES if f"`{re.sub('mfcc[23]', 'mfcc1', name)}`" not in page] == []

@@ -41,4 +41,4 @@ def test_the_listening_page_plays_what_is_chosen(release, tmp_path, page):
     page.select_option("#route", "iphone->vivo")
     assert page.inner_text("[data-setup=ota_speakerphone] .state") == "not recorded with denoising on"
     assert page.is_hidden("[data-setup=ota_speakerphone] audio")
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
