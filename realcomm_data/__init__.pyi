@@ -3,6 +3,7 @@ from .augment.batch import augment_files as augment_files
 from .augment.pipeline import Augment as Augment
 from .benchmark.evaluate import evaluate as evaluate
 from .benchmark.score import score as score
+from .benchmark.scorefile import read_scores as read_scores
 from .build.auditing import run_audit as run_audit
 from .build.ingest import ingest_recordings as ingest_recordings
 from .build.release import build_release as build_release
@@ -24,5 +25,15 @@ from .release.loader import load as load
 from .release.publish import publish_release as publish_release
 from .report.analysis import write_analysis as write_analysis
 from .report.audit import write_audit as write_audit
+from .report.evaluation import format_evaluation as format_evaluation
+from .report.evaluation import save_evaluation_figures as save_evaluation_figures
+from .report.evaluation import write_evaluation_page as write_evaluation_page
+from .training.fewshot import few_shot as few_shot
+from .training.folds import check_folds as check_folds
+from .training.folds import make_folds as make_folds
 from .training.mixture import mixture as mixture
+from .training.model import load_model as load_model
+from .training.tabular import score_table as score_table
+from .training.tabular import train_on_table as train_on_table
 from .training.train import train as train
+from .training.turns import measure_turns as measure_turns

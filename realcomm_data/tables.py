@@ -148,8 +148,11 @@ def _sheets(path: Path, name: str) -> list[list[list[str]]]:
 
     _check_size(path, name, MAX_WORKBOOK_BYTES)
     try:
-        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-        sheets = [book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names]
+        book = CalamineWorkbook.from_path(path)
+        sheets = [
+            book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            for title in book.sheet_names
+        ]
     except CalamineError as error:
         message = f"{name} is not an Excel workbook ({error}); save it again as .xlsx or .csv"
         raise DataError([Finding("table-unreadable", message, table=name)]) from error

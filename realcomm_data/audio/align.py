@@ -103,8 +103,8 @@ def _best_path(
             slipped = max(above[j], straight[j]) - slip
             here[j] = max(diagonal[j], slipped, max(reach[j], skipped[j]) - jump) + weight * gains[j]
 
-    i, j = rows - 1, np.argmax(totals[rows, 2:])
-    leaving = np.argmax(totals[1:, width + 1])
+    i, j = rows - 1, int(np.argmax(totals[rows, 2:]))
+    leaving = int(np.argmax(totals[1:, width + 1]))
     if totals[leaving + 1, width + 1] > totals[rows, j + 2]:
         i, j = leaving, width - 1
     total = totals[i + 1, j + 2]

@@ -42,7 +42,7 @@ class Index:
 
     def candidates(self, keys: np.ndarray, most: int, among: np.ndarray | None = None) -> list[tuple[int, int, int]]:
         """(votes, source, the query's frame at which it would start): the `most` best for each window."""
-        found = []
+        found: list[tuple[int, int, int]] = []
         for begin in range(0, max(len(keys) - WINDOW // 2, 1), WINDOW // 2):
             votes, places = _vote(
                 keys[begin : begin + WINDOW, 0].copy(), self._buckets, self._places, self._votes, self._ends

@@ -19,7 +19,7 @@ from ..findings import DataError, Finding, UsageError, row_finding, stop_on_erro
 from ..listening.listener import Listener, passing_listener
 from ..listening.locate import overlaps
 from ..listening.twins import CERTAIN, SUSPECTED
-from ..recipe import Recipe, corpus_recipe
+from ..recipe import Recipe, corpus_recipe, overlay
 from ..release.manifest import is_release, read_manifest, read_rows
 from ..release.shards import audio_spans
 from ..release.verify import verify_release
@@ -65,7 +65,8 @@ def _audit_release(folder: Path, listener: Listener) -> Audit:
 
 
 def _audit_table(path: Path, listener: Listener) -> Audit:
-    recipe = corpus_recipe(None) | {"name": path.name}
+    # Someone else's protocol may share speakers or sentences on purpose, so those only warn.
+    recipe = overlay(corpus_recipe(None), {"name": path.name, "split": {"group_by": ["source"]}})
     rows, findings = _path_table(path, ("path", "split"))
     rows = respelled(rows, recipe).assign(domain="digital", table=path.name, row=rows.index)
     named = rows["source_id"] if "source_id" in rows else rows["path"]
@@ -80,8 +81,6 @@ def _audit_table(path: Path, listener: Listener) -> Audit:
             findings.append(
                 row_finding(row, "audio-missing", f"{row.path} is not a file; give it from the table's folder")
             )
-    # Someone else's protocol may share speakers or sentences on purpose, so those only warn.
-    recipe["split"]["group_by"] = ["source"]
     audit = _audit_rows(rows.assign(source=named.where(named != rows["path"], "")), recipe, listener)
     audit.findings[:0] = findings
     return audit

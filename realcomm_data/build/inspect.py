@@ -55,9 +55,15 @@ def _joined(rows: pd.DataFrame, sources: pd.DataFrame, columns: list[str]) -> pd
 
 
 def _not_yet_said(conflicts: list[Finding], audited: list[Finding]) -> list[Finding]:
-    """The audit sees a direct leak by itself; only the splitter sees a chain of links."""
-    said = [(finding.code, set(finding.ids)) for finding in errors(audited) if finding.code.startswith("leak")]
-    return [c for c in conflicts if not any(code == c.code and ids >= {*c.ids[:1], *c.ids[-1:]} for code, ids in said)]
+    """A conflict is left out when the audit has seen one of its own links leak."""
+    leaks = [(finding.code, set(finding.ids)) for finding in errors(audited) if finding.code.startswith("leak")]
+    return [
+        conflict
+        for conflict in conflicts
+        if not any(
+            code == conflict.code and len(ids & {*conflict.ids}) >= min(len(conflict.ids), 2) for code, ids in leaks
+        )
+    ]
 
 
 def _reasons(rows: pd.DataFrame, findings: list[Finding]) -> pd.Series:

@@ -22,7 +22,8 @@ Problems = dict[int, list[str]]
 
 def cell_problems(table: pd.DataFrame, kind: str, recipe: Recipe) -> Problems:
     """What is wrong with each row, by the table's index."""
-    schema, problems = load_schema(kind), defaultdict(list)
+    schema = load_schema(kind)
+    problems: Problems = defaultdict(list)
     combined = {}
     crossed = [column for column in CROSS_FIELD if column in schema["properties"]]
     combinations = list(zip(*(table[column].tolist() for column in crossed), strict=True))

@@ -174,7 +174,7 @@ def _place(
     for empty in sorted(set(np.flatnonzero(ratios)) - set(placed.values()), reverse=True):
         tenants = np.bincount(list(placed.values()), minlength=len(SPLITS))
         if movable := [group for group in placed if empty in options[group] and tenants[placed[group]] > 1]:
-            placed[min(movable, key=lambda group: len(members[group]))] = empty
+            placed[min(movable, key=lambda group: len(members[group]))] = int(empty)
     return {group: SPLITS[index] for group, index in placed.items()}
 
 
