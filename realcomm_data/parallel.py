@@ -1,5 +1,7 @@
 """One bounded, ordered map over local processes or a Dask cluster."""
 
+import atexit
+import gc
 import os
 import signal
 import threading
@@ -18,6 +20,12 @@ from .progress import progress
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
+# glibc would otherwise map and unmap every clip-sized array, which costs more than the arithmetic on it.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
@@ -81,7 +89,9 @@ class Workers:
         if self._client:
             return self._client.get_executor(pure=False)
         if self.jobs > 1:
-            self._pool = loky.get_reusable_executor(self.jobs, timeout=60, initializer=_serve, env=ONE_THREAD)
+            self._pool = loky.get_reusable_executor(
+                self.jobs, timeout=60, initializer=_serve, env=ONE_THREAD | KEEP_MEMORY
+            )
         return self._pool
 
     def _spread(
@@ -107,6 +117,8 @@ class Workers:
 def _serve() -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(os._exit, 0)  # Taking the interpreter apart would only keep the parent waiting.
+    gc.set_threshold(50_000)
     parent = os.getppid()
 
     def follow_parent() -> None:

@@ -5,9 +5,9 @@ A jitter buffer stalls and then catches up, so the path may slip a frame, or jum
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from .compiled import compiled
 from .fingerprint import BINS, FRAMES_PER_S, NORM, Fingerprint
 
 # In units of one frame that matches perfectly.
@@ -78,7 +78,7 @@ def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
     return Alignment(float(total / unit / max(source.speech.sum(), 1)), columns, along / unit, source.speech)
 
 
-@numba.njit(cache=True, fastmath={"nnan", "ninf", "nsz"})
+@compiled(fastmath={"nnan", "ninf", "nsz"})
 def _best_path(
     similarity: np.ndarray, speech: np.ndarray, slip: np.float32, jump: np.float32
 ) -> tuple[float, np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ import soundfile
 BLOCK = 2**18
 # Playlists and other formats that point at further files or URLs are not in this list.
 FFMPEG_FORMATS = "wav,w64,flac,mp3,aac,mov,amr,ogg,matroska,asf,caf,aiff,au,nistsphere"
+WAV_INTEGERS, WAV_FLOATS, WAV_EXTENSIBLE = 1, 3, 0xFFFE
 STREAMING_LENGTH = 0x7FFF0000
 AMR_FRAMES_PER_S = 50
 
@@ -54,10 +55,10 @@ def open_stream(file: IO[bytes]) -> Stream:
         _check_mp4(file, size)
     if head[:4] == b"OggS":
         _check_ogg(file, size)
+    if head[:4] in (b"RIFF", b"RF64") and (stream := _wav_stream(file, size)):
+        return stream
     counted_flac = head[:4] == b"fLaC" and any(head[22:26])
-    plain = counted_flac or (head[:4] in (b"RIFF", b"RF64") and _is_whole_pcm_wav(file, size))
-    file.seek(0)
-    return _sndfile_stream(file) if plain else _ffmpeg_stream(file)
+    return _sndfile_stream(file) if counted_flac else _ffmpeg_stream(file)
 
 
 def _read_at(file: IO[bytes], position: int, length: int) -> bytes:
@@ -65,25 +66,34 @@ def _read_at(file: IO[bytes], position: int, length: int) -> bytes:
     return file.read(length).ljust(length, b"\0")
 
 
-def _is_whole_pcm_wav(file: IO[bytes], size: int) -> bool:
-    position, pcm, long_length = 12, False, None
+def _wav_stream(file: IO[bytes], size: int) -> Stream | None:
+    """None for a WAV that is compressed, or was streamed and so states no length."""
+    position, long_length, (coding, channels, rate, bits) = 12, None, (0, 0, 0, 0)
     while position + 8 <= size:
         name, length, body = struct.unpack("<4sI16s", _read_at(file, position, 24))
         position += 8
         if name == b"fmt ":
-            pcm = body[:2] in (b"\x01\0", b"\x03\0", b"\xfe\xff")
+            coding, channels, rate, bits = struct.unpack("<HHI6xH", body)
         elif name == b"ds64":
             long_length = int.from_bytes(body[8:], "little")
-        elif name == b"data":
-            if not long_length and not 0 < length < STREAMING_LENGTH:
-                return False
-            if position + (long_length or length) > size + 1:
-                raise AudioError.cut_short(f"{size - position:,} of {long_length or length:,} bytes")
-            return pcm
-        elif not name.strip(b"\0"):
+        elif name == b"data" and (long_length or 0 < length < STREAMING_LENGTH):
+            length = long_length or length
+            if position + length > size + 1:
+                raise AudioError.cut_short(f"{size - position:,} of {length:,} bytes")
+            if (coding, bits) == (WAV_INTEGERS, 16) and channels and rate:
+                frames = min(length, size - position) // (2 * channels)
+                return Stream(rate, channels, "pcm", _raw_blocks(file, position, frames, channels), frames / rate)
+            return _sndfile_stream(file) if coding in (WAV_INTEGERS, WAV_FLOATS, WAV_EXTENSIBLE) else None
+        elif name in (b"data", bytes(4)):
             break
         position += length + length % 2
-    return False
+    return None
+
+
+def _raw_blocks(file: IO[bytes], position: int, frames: int, channels: int) -> Iterator[np.ndarray]:
+    for start in range(0, frames, BLOCK):
+        data = _read_at(file, position + 2 * channels * start, 2 * channels * min(BLOCK, frames - start))
+        yield np.frombuffer(data, "<i2").reshape(-1, channels)
 
 
 def _check_mp4(file: IO[bytes], size: int) -> None:
@@ -110,6 +120,7 @@ def _unreadable() -> AudioError:
 
 
 def _sndfile_stream(file: IO[bytes]) -> Stream:
+    file.seek(0)
     try:
         # libsndfile closes a descriptor that it fails to open, so it gets its own.
         sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))

@@ -3,6 +3,7 @@
 import io
 import os
 import tempfile
+import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import soundfile
 import soxr
 
 from .containers import AudioError, Stream, open_stream
@@ -18,6 +18,7 @@ from .containers import AudioError, Stream, open_stream
 RATE = 16_000
 MAX_RECORDING_S = 12 * 3600
 MAX_CHANNELS = 8
+MIN_RATE, MAX_RATE = 1000, 768_000
 IN_MEMORY_BYTES = 32 * 2**20
 # Resampling and lossy codecs overshoot a little; beyond this the scale itself is wrong.
 MAX_PEAK = 8.0
@@ -57,6 +58,8 @@ def open_recording(
         too_long = AudioError("too-large", f"is longer than the limit of {limit_s:,.0f} s; cut it into parts")
         if (stream.declared_s or 0) > limit_s:
             raise too_long
+        if not MIN_RATE <= stream.rate <= MAX_RATE:
+            raise AudioError("audio-unreadable", f"claims a sample rate of {stream.rate:,} Hz; correct its header")
         if stream.channels > MAX_CHANNELS:
             raise AudioError("too-large", f"has {stream.channels} channels; keep at most {MAX_CHANNELS}")
         frames = 0
@@ -64,7 +67,7 @@ def open_recording(
             frames += len(block)
             if frames > limit_s * rate:
                 raise too_long
-            samples.write(block.tobytes())
+            samples.write(np.ascontiguousarray(block).data)
         if stream.declared_s and frames / rate < stream.declared_s - stream.slack_s:
             raise AudioError.cut_short(f"{frames / rate:.2f} s of {stream.declared_s:.2f} s")
         if not frames:
@@ -111,10 +114,15 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
 
 
 def encode(samples: np.ndarray, rate: int = RATE, format: str = "flac") -> bytes:
-    """A 16-bit FLAC or WAV file with no tags, from int16 or float samples."""
-    file = io.BytesIO()
+    """A mono 16-bit FLAC or WAV file with no tags, from int16 or float samples."""
     pcm = samples if samples.dtype == np.int16 else to_int16(samples)
-    soundfile.write(file, pcm, rate, "PCM_16", format=format, compression_level=0 if format == "flac" else None)
+    if format == "flac":
+        from .flac.write import encode_flac
+
+        return encode_flac(pcm, rate)
+    with wave.open(file := io.BytesIO(), "wb") as wav:
+        wav.setparams((1, 2, rate, len(pcm), "NONE", ""))
+        wav.writeframes(np.ascontiguousarray(pcm).data)
     return file.getvalue()
 
 

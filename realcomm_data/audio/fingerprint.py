@@ -7,10 +7,10 @@ mean along time, it drops the channel. Values are small integers, so similaritie
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 import soxr
 
+from .compiled import SAMPLES, compiled
 from .decode import RATE
 
 FRAMES_PER_S = 50
@@ -52,7 +52,7 @@ def fingerprint(samples: np.ndarray, rate: int = RATE, phases: int = 1) -> Finge
     return Fingerprint(frames.reshape(-1, phases, BINS), np.rint(speech * 16) / 16)
 
 
-@numba.njit("float32[:, ::1](Array(int16, 1, 'C', readonly=True), float32[::1], int64)", cache=True, fastmath=True)
+@compiled(f"float32[:, ::1]({SAMPLES}, float32[::1], int64)", fastmath=True)
 def _windows(samples: np.ndarray, window: np.ndarray, phases: int) -> np.ndarray:
     count = len(samples) // (2 * HOP) + 1
     halved = np.zeros(count * HOP + WINDOW, np.float32)
@@ -70,7 +70,7 @@ def _windows(samples: np.ndarray, window: np.ndarray, phases: int) -> np.ndarray
     return windows
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _band_power(spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     power = np.empty((len(spectrum), BINS), np.float32)
     loudness = np.empty(len(spectrum), np.float32)
@@ -84,7 +84,7 @@ def _band_power(spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return power, loudness
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _contrast(levels: np.ndarray, near_bins: int, near_frames: int) -> np.ndarray:
     count = len(levels)
     sums = np.zeros((count + 1, BINS), np.float32)

@@ -6,19 +6,20 @@ shares many keys with the query, all at one lag, is a candidate.
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import xxhash
 
+from .compiled import compiled
 from .fingerprint import BINS, Fingerprint
 
-TABLES, DIRECTIONS = 16, 64
+CODES, DIRECTIONS = 8, 64
+LATER = (3, 6)
+TABLES = CODES * len(LATER)
 KEYS = (2 * DIRECTIONS) ** 2
 NO_KEY = KEYS
-LATER = 4
 WINDOW = 300  # frames of the query that vote together
 LAG_BIN = 4
-_BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * TABLES * DIRECTIONS // 128))
+_BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * CODES * DIRECTIONS // 128))
 PROJECTION = np.unpackbits(np.frombuffer(_BITS, np.uint8)).reshape(-1, BINS).astype(np.float32) * 2 - 1
 
 
@@ -55,28 +56,30 @@ class Index:
         return sorted(found, reverse=True)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _keys(projected: np.ndarray, spoken: np.ndarray) -> np.ndarray:
     count = projected.shape[1]
-    nearest = np.zeros((TABLES, count), np.int32)
-    for table in range(TABLES):
-        best = nearest[table]
+    nearest = np.zeros((CODES, count), np.int32)
+    for code in range(CODES):
+        best = nearest[code]
         for direction in range(DIRECTIONS):
-            row = projected[table * DIRECTIONS + direction]
+            row = projected[code * DIRECTIONS + direction]
             for frame in range(count):
                 # Size in the high bits and name in the low ones, so that one max finds both.
                 named = np.int32(abs(row[frame])) * 2 * DIRECTIONS + 2 * direction + (row[frame] > 0)
                 best[frame] = max(best[frame], np.int32(named))
-    nearest %= 2 * DIRECTIONS
     keys = np.full((count, TABLES), NO_KEY, np.uint16)
-    for frame in range(count - LATER):
-        if spoken[frame] and spoken[frame + LATER]:
+    names = 2 * DIRECTIONS
+    for frame in range(count - LATER[-1]):
+        if spoken[frame] and spoken[frame + LATER[0]]:
             for table in range(TABLES):
-                keys[frame, table] = nearest[table, frame] * 2 * DIRECTIONS + nearest[table - 1, frame + LATER]
+                code, turn = table % CODES, table // CODES
+                later = nearest[code - 1 - turn, frame + LATER[turn]]
+                keys[frame, table] = nearest[code, frame] % names * names + later % names
     return keys
 
 
-@numba.njit(cache=True)
+@compiled()
 def _invert(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     buckets = np.zeros((TABLES, KEYS + 2), np.int64)
     spoken = np.flatnonzero(keys[:, 0] != NO_KEY)
@@ -92,7 +95,7 @@ def _invert(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return buckets, entries
 
 
-@numba.njit(cache=True)
+@compiled()
 def _vote(
     keys: np.ndarray, buckets: np.ndarray, entries: np.ndarray, votes: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
 """Cheap measurements of one clip: the ones that a detector could cheat on."""
 
-import numba
 import numpy as np
 import xxhash
+
+from .compiled import SAMPLES, compiled
 
 SILENCE_DB = 30
 BANDWIDTH_DB = 50
@@ -35,7 +36,7 @@ def measure(samples: np.ndarray, rate: int) -> dict[str, float | str]:
     }
 
 
-@numba.njit("Tuple((int64[::1], int64))(Array(int16, 1, 'C', readonly=True), int64)", cache=True)
+@compiled(f"Tuple((int64[::1], int64))({SAMPLES}, int64)")
 def _block_energy(samples: np.ndarray, block: int) -> tuple[np.ndarray, int]:
     energy, clipped = np.zeros((len(samples) + block - 1) // block, np.int64), 0
     for index in range(len(energy)):

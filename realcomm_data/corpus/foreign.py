@@ -1,6 +1,7 @@
 """Opening any Hugging Face dataset, local or on the Hub, as text cells and audio files. Nothing is decoded."""
 
 import glob
+import io
 import json
 import os
 import re
@@ -17,10 +18,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import soundfile
 from huggingface_hub import HfApi, hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
-from ..audio.decode import encode, is_audio_name
+from ..audio.decode import is_audio_name, to_int16
 from ..findings import DataError, UsageError, use_one_of
 from ..hub_errors import explaining_hub_errors
 from ..recipe import Recipe
@@ -64,7 +66,9 @@ class Foreign:
         place, name = f"{self.name}, {split} row {row + 1}: {column}", cell.get("path") or ""
         ending = Path(name).suffix.lower() if is_audio_name(Path(name).name) else ".audio"
         if cell.get("array") and cell.get("sampling_rate"):
-            return encode(np.asarray(cell["array"], np.float32).T, cell["sampling_rate"]), ".flac"
+            samples = to_int16(np.asarray(cell["array"], np.float32).T)
+            soundfile.write(file := io.BytesIO(), samples, cell["sampling_rate"], format="flac")
+            return file.getvalue(), ".flac"
         if isinstance(cell.get("bytes"), bytes):
             return cell["bytes"], ending
         if not name or not (path := self._find(name)):

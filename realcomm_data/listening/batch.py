@@ -68,12 +68,6 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     return key, records
 
 
-def warm_up() -> None:
-    """Load the compiled code."""
-    measure(samples := np.arange(800, dtype=np.int16), 16_000)
-    pack(samples, 16_000)
-
-
 def changed_meanwhile(file: str) -> DataError:
     message = f"{file} changed while it was being read; run the command again once the file is complete"
     return DataError([Finding("audio-changed", message, paths=(file,))])

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from ..files import write_file
 from ..parallel import Workers
 from ..randomness import digest
-from .batch import Batch, Record, changed_meanwhile, hear, warm_up
+from .batch import Batch, Record, changed_meanwhile, hear
 from .clips import Clip
 from .library import Entry, save_library
 from .twins import Search, search
@@ -27,7 +27,6 @@ class Listener:
         self.entries: list[Entry] = []
         self.library: Path | None = None
         self._batches: dict[str, Batch] = {}
-        workers.prepare(warm_up)
 
     def hear(self, clips: Sequence[Clip], lanes: Sequence[str], description: str) -> list[Record]:
         """A record for each clip, with its `batch`. New clips in one lane leave other lanes' batches as they were."""

@@ -76,7 +76,7 @@ class Reader:
 
 def _decode_flac(file: memoryview, count: int) -> np.ndarray:
     if next(_decoded) >= COMPILE_AFTER:
-        from .flac import decode_start
+        from ..audio.flac.read import decode_start
 
         if (samples := decode_start(file, count)) is not None:
             return samples

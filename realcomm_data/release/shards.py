@@ -16,7 +16,7 @@ from ..findings import DataError, Finding
 from ..schema import LABELS, columns
 
 SHARD_PATH = re.compile(r"data/(digital|call)-(train|dev|test)-[\w-]*[0-9a-f]{16}\.parquet")
-ROW_GROUP_BYTES = 16 * 2**20
+ROW_GROUP_BYTES = 8 * 2**20
 AUDIO = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 DTYPES = {"string": "string", "number": "float64", "integer": "int64"}
 

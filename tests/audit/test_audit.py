@@ -62,7 +62,7 @@ def test_each_wrong_pair_is_told_apart(mini):
 
 def test_a_doubt_is_a_warning_until_someone_listens(mini):
     heard = samples(mini, "calls/take000")
-    write_audio(mini / "calls/take000.wav", 0.25 * heard + np.random.default_rng(0).normal(0, 0.022, len(heard)))
+    write_audio(mini / "calls/take000.wav", 0.25 * heard + np.random.default_rng(0).normal(0, 0.012, len(heard)))
     result = audit(mini)
     assert [finding.row for finding in coded(result.findings, "pair-doubtful")] == [2]
     assert result.ok

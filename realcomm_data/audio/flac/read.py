@@ -8,8 +8,8 @@ Positions count bits.
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+
+from .bits import CRC, U, compiled, crc16, leading_zeros, load_word
 
 DECLINED = -1
 # Loads run past the end of the data by less than this many bytes.
@@ -17,22 +17,6 @@ PADDING = 64
 # Of the 64 bits that are loaded, up to 7 belong to what came before.
 PEEKED = 57
 LARGEST_BLOCK = 65_536
-U = np.uint64
-
-compiled = njit(nogil=True, cache=True)
-
-
-def _crc_tables() -> np.ndarray:
-    """Row n holds the CRC-16 of each byte followed by n zero bytes."""
-    tables, crc = np.empty((8, 256), np.uint16), np.arange(256) << 8
-    for table in tables:
-        for _ in range(8):
-            crc = (crc << 1 ^ (crc >> 15) * 0x8005) & 0xFFFF
-        table[:] = crc
-    return tables
-
-
-CRC = _crc_tables()
 
 
 def decode_start(file: bytes | memoryview, count: int) -> np.ndarray | None:
@@ -41,29 +25,9 @@ def decode_start(file: bytes | memoryview, count: int) -> np.ndarray | None:
     return samples if _decode(np.frombuffer(b"".join([file, bytes(PADDING)]), np.uint8), samples, CRC) else None
 
 
-@intrinsic
-def _word(context: Any, data: Any, byte: Any) -> Any:
-    """The eight bytes from `byte` on, big-endian."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(first, [arguments[1]]), context.get_value_type(types.uint64).as_pointer())
-        return builder.bswap(builder.load(address, align=1))
-
-    return types.uint64(data, types.int64), generate
-
-
-@intrinsic
-def _leading_zeros(context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.uint64), generate
-
-
 @compiled
 def _peek(data: np.ndarray, at: int) -> Any:
-    return _word(data, at >> 3) << U(at & 7)
+    return load_word(data, at >> 3) << U(at & 7)
 
 
 @compiled
@@ -84,7 +48,7 @@ def _unfold(folded: Any) -> Any:
 @compiled
 def _rice(word: Any, parameter: int) -> Any:
     """The number that `word` starts with, its width, and the rest of the word."""
-    zeros = _leading_zeros(word)
+    zeros = leading_zeros(word)
     width = zeros + parameter + 1
     folded = np.int64(word >> U(-width & 63)) + ((zeros - 1) << parameter)
     return _unfold(folded), width, word << U(width & 63)
@@ -110,7 +74,7 @@ def _partition(data: np.ndarray, at: int, end: int, parameter: int, out: np.ndar
             at += PEEKED
             if at >= end:
                 return DECLINED
-        at += _leading_zeros(_peek(data, at)) + 1
+        at += leading_zeros(_peek(data, at)) + 1
         out[done] = _unfold((at - 1 - start) << parameter | _unsigned(data, at, parameter))
         at, done = at + parameter, done + 1
     return at
@@ -120,7 +84,7 @@ def _partition(data: np.ndarray, at: int, end: int, parameter: int, out: np.ndar
 def _subframe(data: np.ndarray, at: int, end: int, block: np.ndarray, out: np.ndarray) -> int:
     kind, wasted = _unsigned(data, at, 7), 0
     if _unsigned(data, at + 7, 1):
-        wasted = _leading_zeros(_peek(data, at + 8)) + 1
+        wasted = leading_zeros(_peek(data, at + 8)) + 1
     at, bits, order = at + 8 + wasted, 16 - wasted, kind - 8
     plain = 1 if kind == 0 else len(block) if kind == 1 else order
     if bits < 1 or not (kind < 2 or 0 <= order <= 4) or plain > len(block) or at + plain * bits > end:
@@ -167,19 +131,6 @@ def _integrate(block: np.ndarray, order: int, wasted: int, out: np.ndarray) -> N
 
 
 @compiled
-def _crc(data: np.ndarray, start: int, stop: int, tables: np.ndarray) -> int:
-    crc = 0
-    while start + 8 <= stop:
-        word, crc = _word(data, start) ^ U(crc) << U(48), 0
-        for place in range(8):
-            crc ^= tables[place, word >> U(8 * place) & U(255)]
-        start += 8
-    for byte in data[start:stop]:
-        crc = (crc << 8 & 0xFFFF) ^ tables[0, crc >> 8 ^ byte]
-    return crc
-
-
-@compiled
 def _decode(data: np.ndarray, samples: np.ndarray, tables: np.ndarray) -> bool:
     end, at, last = 8 * (len(data) - PADDING), 32, 0
     if _unsigned(data, 0, 32) != 0x664C6143:  # fLaC
@@ -192,7 +143,7 @@ def _decode(data: np.ndarray, samples: np.ndarray, tables: np.ndarray) -> bool:
         if at >= end or _unsigned(data, at, 16) != 0xFFF8 or _unsigned(data, at + 24, 8) != 0x08:
             return False
         start, size_code, rate_code = at, _unsigned(data, at + 16, 4), _unsigned(data, at + 20, 4)
-        at += 32 + 8 * min(max(_leading_zeros(~_peek(data, at + 32)), 1), 7)
+        at += 32 + 8 * min(max(leading_zeros(~_peek(data, at + 32)), 1), 7)
         if not size_code:
             return False
         if size_code in (6, 7):
@@ -202,7 +153,7 @@ def _decode(data: np.ndarray, samples: np.ndarray, tables: np.ndarray) -> bool:
         at += 8 + (8 if rate_code == 12 else 16 if rate_code > 12 else 0)
         at = _subframe(data, at, end, block[:size], samples[done : done + size])
         stop = (at + 7) // 8 + 2
-        if at == DECLINED or 8 * stop > end or _crc(data, start // 8, stop, tables):
+        if at == DECLINED or 8 * stop > end or crc16(data, start // 8, stop, tables):
             return False
         at, done = 8 * stop, done + size
     return True

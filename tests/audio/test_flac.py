@@ -1,5 +1,6 @@
 import io
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from realcomm_data.audio.decode import encode
-from realcomm_data.release.flac import decode_start
+from realcomm_data.audio.flac.read import decode_start
 
 
 def signal(kind, length, seed):
@@ -32,12 +33,24 @@ LENGTHS = st.integers(1, 5000) | st.sampled_from([192, 256, 576, 1152, 1153, 409
 
 @settings(max_examples=300)
 @given(KINDS, LENGTHS, st.integers(0, 999), st.sampled_from([8000, 16_000, 22_050, 11_025, 12_000]), st.floats(0, 1))
-def test_it_gives_back_what_libflac_encoded(kind, length, seed, rate, share):
+def test_it_agrees_with_libflac_both_ways(kind, length, seed, rate, share):
     samples = signal(kind, length, seed)
-    file = encode(samples, rate)
-    for count in (length, int(length * share)):
-        assert np.array_equal(decode_start(file, count), samples[:count])
-    assert decode_start(file, length + 1) is None
+    decoded, decoded_rate = soundfile.read(io.BytesIO(encode(samples, rate)), dtype="int16")
+    assert (decoded_rate, decoded.tobytes()) == (rate, samples.tobytes())
+    soundfile.write(theirs := io.BytesIO(), samples, rate, format="flac", compression_level=0)
+    for file in (theirs.getvalue(), encode(samples, rate)):
+        for count in (length, int(length * share)):
+            assert np.array_equal(decode_start(file, count), samples[:count])
+        assert decode_start(file, length + 1) is None
+
+
+def test_ffmpeg_reads_a_file_whose_frame_numbers_take_three_bytes():
+    samples = np.resize(signal("walk", 50_001, 0), 4096 * 2050 + 1)
+    with av.open(io.BytesIO(encode(samples))) as file:
+        file.streams.audio[0].codec_context.options = {"err_detect": "crccheck+explode"}
+        frames = list(file.decode())
+    assert [frame.pts for frame in frames] == list(range(0, len(samples), 4096))
+    assert np.array_equal(np.concatenate([frame.to_ndarray()[0] for frame in frames]), samples)
 
 
 def test_damage_is_declined_and_never_misread():
