@@ -12,6 +12,10 @@ from .fingerprint import BINS, FRAMES_PER_S, NORM, Fingerprint
 
 # In units of one frame that matches perfectly.
 SLIP, JUMP = 0.45, 3.0
+# Unrelated speech scores below this.
+BEYOND_CHANCE = 0.29
+EARLY_FRAMES, LATE_FRAMES = 30, 60
+LANES = 32
 NEARBY = np.ones(FRAMES_PER_S // 2 + 1, np.float32)
 EDGE_FRAMES, TREND_FRAMES = 4, 50
 FASTEST_CATCH_UP, STILL_CATCHING_UP = 0.3, 0.9
@@ -70,38 +74,52 @@ class Alignment:
 
 
 def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
-    heard = recording.frames[:, 0].astype(np.float32).T
-    similarity = source.frames.reshape(-1, BINS).astype(np.float32) @ heard
-    similarity = similarity.reshape(len(source), -1, len(recording))
-    unit = np.float32(NORM**2)
-    total, columns, along = _best_path(similarity, source.speech, np.float32(SLIP) * unit, np.float32(JUMP) * unit)
-    return Alignment(float(total / unit / max(source.speech.sum(), 1)), columns, along / unit, source.speech)
+    """Looks first at the lags at which one lies within the other, and at all lags if that finds little."""
+    played, heard = source.frames.astype(np.int16), np.zeros((BINS, len(recording) + LANES), np.int16)
+    heard[:, : len(recording)] = recording.frames[:, 0].T
+    spare = len(recording) - len(source)
+    for lags in ((min(spare, 0) - EARLY_FRAMES, max(spare, 0) + LATE_FRAMES), (-len(source), len(recording))):
+        total, columns, along = _best_path(played, heard, source.speech, *lags)
+        if (score := float(total / NORM**2 / max(source.speech.sum(), 1))) >= BEYOND_CHANCE:
+            break
+    return Alignment(score, columns, along / NORM**2, source.speech)
 
 
 @compiled(fastmath={"nnan", "ninf", "nsz"})
 def _best_path(
-    similarity: np.ndarray, speech: np.ndarray, slip: np.float32, jump: np.float32
+    played: np.ndarray, heard: np.ndarray, speech: np.ndarray, least_lag: int, most_lag: int
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    rows, _, width = similarity.shape
+    rows, width = len(played), heard.shape[1] - LANES
+    slip, jump = np.float32(SLIP * NORM**2), np.float32(JUMP * NORM**2)
     # totals[i + 1, j + 2] is the best path that ends with source frame i on recording frame j.
     # Its zero border lets a path start anywhere in the recording, or late in the source.
     totals = np.zeros((rows + 1, width + 2), np.float32)
-    column_best = np.zeros(width + 2, np.float32)
-    reach = np.empty(width, np.float32)
+    column_best, reach = np.zeros(width + 2, np.float32), np.empty(width, np.float32)
+    on_frame, between = np.empty(width + LANES, np.int16), np.empty(width + LANES, np.int16)
     for i in range(rows):
-        above, here, gains, weight = totals[i], totals[i + 1, 2:], similarity[i, 0], speech[i]
-        other_phase = similarity[i, -1]
-        for j in range(width):
-            gains[j] = max(gains[j], other_phase[j])
+        first = min(max(i + least_lag, 0), width)
+        count = max(min(i + most_lag, width) - first, 0)
+        # Frames have length NORM, so 16 bits hold their products, and the processor does many at once.
+        on_frame[:], between[:] = 0, 0
+        for block in range(0, BINS if speech[i] else 0, 8):
+            one, other = played[i, 0, block:], played[i, -1, block:]
+            for j in range(-(-count // LANES) * LANES):
+                a, b = on_frame[j], between[j]
+                for k in range(8):
+                    value = heard[block + k, np.uint64(first + j)]
+                    a, b = np.int16(a + one[k] * value), np.int16(b + other[k] * value)
+                on_frame[j], between[j] = a, b
+
+        above, here, weight = totals[i, first:], totals[i + 1, first + 2 :], speech[i]
         earlier = np.float32(0)
-        for j in range(width):
+        for j in range(count):
             earlier = max(earlier, above[j])
             reach[j] = earlier
-        diagonal, straight, skipped = above[1:], above[2:], column_best[1:]
-        for j in range(width):
+        diagonal, straight, skipped = above[1:], above[2:], column_best[first + 1 :]
+        for j in range(count):
             skipped[j] = max(skipped[j], diagonal[j])
-            slipped = max(above[j], straight[j]) - slip
-            here[j] = max(diagonal[j], slipped, max(reach[j], skipped[j]) - jump) + weight * gains[j]
+            before = max(diagonal[j], max(above[j], straight[j]) - slip, max(reach[j], skipped[j]) - jump)
+            here[j] = before + weight * np.float32(max(on_frame[j], between[j]))
 
     i, j = rows - 1, int(np.argmax(totals[rows, 2:]))
     leaving = int(np.argmax(totals[1:, width + 1]))
@@ -110,12 +128,15 @@ def _best_path(
     total = totals[i + 1, j + 2]
     columns, along = np.full(rows, -1, np.int32), np.zeros(rows, np.float32)
     while i >= 0 and j >= 0:
-        columns[i], along[i] = j, similarity[i, 0, j]
+        x = y = 0
+        for k in range(BINS):
+            x, y = x + played[i, 0, k] * heard[k, j], y + played[i, -1, k] * heard[k, j]
+        columns[i], along[i] = j, max(x, y)
         best, next_i, next_j = totals[i, j + 1], i - 1, j - 1
         for k in (j, j - 2):
             if totals[i, k + 2] - slip > best:
                 best, next_j = totals[i, k + 2] - slip, k
-        if totals[i + 1, j + 2] - speech[i] * similarity[i, 0, j] > best + 1:
+        if totals[i + 1, j + 2] - speech[i] * along[i] > best + 1:
             for k in range(j - 1):
                 if totals[i, k + 2] - jump > best:
                     best, next_j = totals[i, k + 2] - jump, k

@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..audio.align import Alignment, align
+from ..audio.align import BEYOND_CHANCE, Alignment, align
 from ..audio.decode import live_channels
 from ..audio.fingerprint import FRAMES_PER_S, Fingerprint, fingerprint
 from ..audio.index import index_keys
 from .clips import Clip
 from .library import Library
 
-# Unrelated speech stays below this, so a call above it is its source or one of that source's known rivals.
-SEARCH_BELOW = 0.29
 CANDIDATES = 8
 SPEEDS = (2, 1 / 2, 3, 1 / 3, 48 / 44.1, 44.1 / 48, 44.1 / 16, 22.05 / 16, 24 / 16)
 
@@ -33,11 +31,12 @@ def pair(samples: np.ndarray, rate: int, clip: Clip, library: Library) -> tuple[
         "speech_frames": float(source.speech.sum()),
     }
     rivals = set(clip.rivals)
-    if match.score < SEARCH_BELOW:
+    # A call that scores higher is its source, or one of that source's known rivals.
+    if match.score < BEYOND_CHANCE:
         rivals |= set(library.likely(index_keys(sound), CANDIDATES)) - {clip.source}
         evidence["searched"] = True
-    if match.score < SEARCH_BELOW * 0.75 or len(sound) < 0.6 * len(source):
-        evidence |= _other_speed(source, samples[:, channel], rate, max(SEARCH_BELOW, 1.5 * match.score))
+    if match.score < BEYOND_CHANCE * 0.75 or len(sound) < 0.6 * len(source):
+        evidence |= _other_speed(source, samples[:, channel], rate, max(BEYOND_CHANCE, 1.5 * match.score))
     scores = [(library.entries[rival], align(library.entries[rival].fingerprint(), sound)) for rival in rivals]
     evidence["rivals"] = sorted((entry.digest, _rounded(m)) for entry, m in scores if m.score > match.score - 0.05)
     return channel, evidence
