@@ -2,8 +2,11 @@
 
 import atexit
 import gc
+import importlib
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -11,22 +14,33 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any, Self, TypeVar
 
-import loky
-
 from .extras import require
 from .findings import DataError, Finding, UsageError
-from .progress import progress
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
-# glibc would otherwise map and unmap every clip-sized array, which costs more than the arithmetic on it.
-KEEP_MEMORY = {
+WORKER_ENVIRONMENT = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    # glibc would otherwise map and unmap every clip-sized array, which costs more than the arithmetic on it.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_fork_server: Any = None
+
+
+def preload_workers(module: str) -> None:
+    """Import `module` once, in a process that starts now, and fork all local workers from that one.
+
+    Only for the command line: such workers import the main script again, which a user's script may not allow.
+    """
+    global _fork_server
+    if sys.platform == "linux":
+        os.environ.update(WORKER_ENVIRONMENT)
+        _fork_server = multiprocessing.get_context("forkserver")
+        _fork_server.set_forkserver_preload([module])
+        importlib.import_module("multiprocessing.forkserver").ensure_running()
 
 
 class Workers:
@@ -38,6 +52,8 @@ class Workers:
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         if jobs is not None and jobs < 1:
             raise UsageError(f"jobs is {jobs}; use 1 or more")
+        import loky
+
         self.jobs = jobs or loky.cpu_count()
         self._scheduler = scheduler
         self._client: Any = None
@@ -63,12 +79,6 @@ class Workers:
         if self._pool and failure:
             self._pool.shutdown(kill_workers=True)
 
-    def prepare(self, function: Callable[[], object]) -> None:
-        """Let the workers start and run `function` while this process is busy with something else."""
-        if executor := self._executor():
-            for _ in range(self.jobs):
-                executor.submit(function)
-
     def map(
         self,
         function: Callable[[Task], Answer],
@@ -78,6 +88,8 @@ class Workers:
         unit: str = "clip",
     ) -> Iterator[Answer]:
         """Yield `function(task)` in order, with a progress bar that advances by each task's `size`."""
+        from .progress import progress
+
         with progress(description, sum(map(size, tasks)), unit) as bar:
             executor = self._executor() if tasks else None
             answers = self._spread(executor, function, tasks) if executor else map(function, tasks)
@@ -89,9 +101,10 @@ class Workers:
         if self._client:
             return self._client.get_executor(pure=False)
         if self.jobs > 1:
-            self._pool = loky.get_reusable_executor(
-                self.jobs, timeout=60, initializer=_serve, env=ONE_THREAD | KEEP_MEMORY
-            )
+            import loky
+
+            start = {"context": _fork_server} if _fork_server else {"env": WORKER_ENVIRONMENT}
+            self._pool = loky.get_reusable_executor(self.jobs, timeout=60, initializer=_serve, **start)
         return self._pool
 
     def _spread(
@@ -119,11 +132,12 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     atexit.register(os._exit, 0)  # Taking the interpreter apart would only keep the parent waiting.
     gc.set_threshold(50_000)
-    parent = os.getppid()
+    parent_id, parent = os.getppid(), multiprocessing.parent_process()
 
     def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # A forked worker's parent is the fork server, so it watches the command's own pipe too.
+        while os.getppid() == parent_id and not (parent and parent.sentinel and not parent.is_alive()):
+            time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -73,14 +73,14 @@ class Alignment:
         return min(EDGE_FRAMES * max(self.score, 0), float(support.sum()) / 2)
 
 
-def align(source: Fingerprint, recording: Fingerprint) -> Alignment:
+def align(source: Fingerprint, recording: Fingerprint, all_lags: bool = True) -> Alignment:
     """Looks first at the lags at which one lies within the other, and at all lags if that finds little."""
     played, heard = source.frames.astype(np.int16), np.zeros((BINS, len(recording) + LANES), np.int16)
     heard[:, : len(recording)] = recording.frames[:, 0].T
     spare = len(recording) - len(source)
     for lags in ((min(spare, 0) - EARLY_FRAMES, max(spare, 0) + LATE_FRAMES), (-len(source), len(recording))):
         total, columns, along = _best_path(played, heard, source.speech, *lags)
-        if (score := float(total / NORM**2 / max(source.speech.sum(), 1))) >= BEYOND_CHANCE:
+        if (score := float(total / NORM**2 / max(source.speech.sum(), 1))) >= BEYOND_CHANCE or not all_lags:
             break
     return Alignment(score, columns, along / NORM**2, source.speech)
 

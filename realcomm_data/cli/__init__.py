@@ -2,10 +2,14 @@
 
 import atexit
 import gc
+import sys
 
 import typer
 
+from ..parallel import preload_workers
 from . import analysis, augment, benchmark, corpus, generalisation, recording, release
+
+LISTENING = {"build", "audit", "split", "ingest"}
 
 app = typer.Typer(
     help="Build, check, publish and benchmark audio-deepfake data recorded over real phone calls.",
@@ -23,4 +27,6 @@ def main() -> None:
     # Imports make many objects and no garbage. Sparing the collector saves a fifth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if set(sys.argv[1:2]) & LISTENING and not {"--scheduler", "--help", "-h"} & set(sys.argv):
+        preload_workers("realcomm_data.build.preload")
     app(prog_name="realcomm")

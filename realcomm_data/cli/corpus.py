@@ -8,7 +8,6 @@ import typer
 import realcomm_data as rc
 
 from ..findings import count, errors, some
-from ..listening.waking import wake_workers
 from .output import Jobs, Json, Output, Scheduler, command
 
 app = typer.Typer()
@@ -43,7 +42,6 @@ def split(
 ) -> None:
     """Assign groups of sources to train, dev and test."""
     with command(as_json) as out:
-        wake_workers(jobs)
         result = rc.split_corpus(corpus, reassign=reassign, jobs=jobs)
         out.findings += result.findings
         out.fields |= {"sources": result.sources, "moved": result.moved}
@@ -71,7 +69,6 @@ def audit(
             from ..report.page import check_page_path
 
             check_page_path(html)
-        wake_workers(jobs, scheduler)
         result = rc.run_audit(target, against=against, jobs=jobs, scheduler=scheduler)
         out.findings += result.findings
         if as_json:
@@ -93,7 +90,6 @@ def build(
 ) -> None:
     """Validate, split, audit and write a Parquet dataset with its card."""
     with command(as_json) as out:
-        wake_workers(jobs, scheduler)
         result = rc.build_release(corpus, release, skip_bad=skip_bad, jobs=jobs, scheduler=scheduler)
         out.findings += result.findings
         out.fields |= {name: value for name, value in vars(result).items() if name != "findings"}

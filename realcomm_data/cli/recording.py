@@ -8,7 +8,6 @@ import typer
 import realcomm_data as rc
 
 from ..findings import UsageError, count
-from ..listening.waking import wake_workers
 from .corpus import CorpusFolder
 from .output import Jobs, Json, command
 
@@ -74,7 +73,6 @@ def ingest(
         elif pattern:
             result = rc.ingest_clips(corpus, paths, pattern, **condition)
         elif condition:
-            wake_workers(jobs)
             result = rc.ingest_recordings(
                 corpus, paths, route=route, injection=injection, mode=mode, denoising=denoising, jobs=jobs
             )

@@ -35,15 +35,13 @@ def search(task: Search) -> list[tuple[int, int, float]]:
 def lookalikes(
     query: Fingerprint, keys: np.ndarray, library: Library, itself: int | None = None
 ) -> Iterator[tuple[int, float]]:
-    for source in library.likely(keys, CANDIDATES):
-        if source != itself and (score := likeness(query, library.entries[source].fingerprint())) >= ALIKE:
-            yield source, score
-
-
-def likeness(first: Fingerprint, second: Fingerprint) -> float:
-    """How well the one with less speech is found in the other, of which it may be an excerpt."""
-    part, whole = sorted((first, second), key=lambda sound: sound.speech.sum())
-    return round(discounted(align(part, whole).score, float(part.speech.sum())), 3)
+    others = [source for source in library.likely(keys, CANDIDATES) if source != itself]
+    for source in others:
+        # The one with less speech may be an excerpt of the other. Two that only overlap get the most votes.
+        part, whole = sorted((query, library.entries[source].fingerprint()), key=lambda sound: sound.speech.sum())
+        score = align(part, whole, all_lags=source == others[0]).score
+        if (likeness := round(discounted(score, float(part.speech.sum())), 3)) >= ALIKE:
+            yield source, likeness
 
 
 def discounted(score: float, speech_frames: float) -> float:
