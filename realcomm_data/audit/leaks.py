@@ -40,7 +40,7 @@ def group_leaks(sources: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
                 message = f'{column} "{value}" is in {_where(together)}; move these sources to one split, or drop some'
                 yield Finding("leak-group", message, ids=(*together["source_id"], value))
         elif crossing:
-            message = f"splits share {count(len(crossing), f'{column} value')}, as the recipe's group_by leaves that column out"
+            message = f"splits share {count(len(crossing), f'{column} value')}, as group_by leaves it out"
             ids = tuple(name for _, together in crossing for name in together["source_id"])
             yield Finding("group-overlap", message, "warning", ids=ids)
 
