@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager, nullcontext
 from typing import Any, Self, TypeVar
 
 from .extras import require
@@ -37,10 +38,24 @@ def preload_workers(module: str) -> None:
     """
     global _fork_server
     if sys.platform == "linux":
-        os.environ.update(WORKER_ENVIRONMENT)
         _fork_server = multiprocessing.get_context("forkserver")
         _fork_server.set_forkserver_preload([module])
-        importlib.import_module("multiprocessing.forkserver").ensure_running()
+        os.environ.update(WORKER_ENVIRONMENT)
+        with _deaf_children():
+            importlib.import_module("multiprocessing.forkserver").ensure_running()
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes started here ignore Ctrl-C from their first moment, and leave it to this one."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class Workers:
@@ -100,11 +115,13 @@ class Workers:
     def _executor(self) -> Executor | None:
         if self._client:
             return self._client.get_executor(pure=False)
-        if self.jobs > 1:
+        if self.jobs > 1 and not self._pool:
             import loky
 
             start = {"context": _fork_server} if _fork_server else {"env": WORKER_ENVIRONMENT}
             self._pool = loky.get_reusable_executor(self.jobs, timeout=60, initializer=_serve, **start)
+            with _deaf_children() if not _fork_server else nullcontext():
+                self._pool.submit(int)  # Workers start with the first task.
         return self._pool
 
     def _spread(

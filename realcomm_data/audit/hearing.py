@@ -19,9 +19,8 @@ MOST_RIVALS = 16
 NUMBERS = [
     *("duration_s", "level_dbfs", "leading_silence_s", "trailing_silence_s", "bandwidth_hz", "clipped_share"),
     *("original_sample_rate", "match_score", "offset_s", "heard_share", "speech_frames", "speed"),
-    *("audio_at", "audio_size"),
 ]
-WORDS = ["fault", "problem", "batch", "audio_digest", "original_codec", "channel", "rivals"]
+WORDS = ["fault", "problem", "batch", "stored", "audio_digest", "original_codec", "channel", "rivals"]
 
 
 class Likeness(NamedTuple):

@@ -62,7 +62,7 @@ def build_release(
         recipe = {key: value for key, value in read.recipe.items() if key != "import"}
         manifest = Manifest(recipe, shards, summary)
         findings += _save_splits(read, audit.rows)
-        findings += commit(folder, manifest, render_card(manifest, rows.replace("", None)), listener.used_keys)
+        findings += commit(folder, manifest, render_card(manifest, _card_rows(rows)), listener.used_keys)
     counts = rows.groupby(["split", "domain"], as_index=False).agg(rows=("id", "size"))
     counts = counts.sort_values("split", key=lambda names: names.map(SPLITS.index), kind="stable", ignore_index=True)
     return Build(
@@ -75,6 +75,10 @@ def build_release(
     )
 
 
+def _card_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**{column: rows[column].mask(rows[column] == "") for column in ("generator", "condition")})
+
+
 def _with_rows_skipped(audit: Audit) -> list[Finding]:
     kept = audit.rows["left_out"] == ""
     skipped = set(zip(audit.rows["table"][~kept], audit.rows["row"][~kept], strict=True))
@@ -84,8 +88,9 @@ def _with_rows_skipped(audit: Audit) -> list[Finding]:
         else f
         for f in audit.findings
     ]
-    if emptied := sorted(set(audit.rows["split"]) - set(audit.rows["split"][kept]) - {""}) or not kept.any():
-        where = " and ".join(emptied) if isinstance(emptied, list) else "the release"
+    emptied = sorted(set(audit.rows["split"]) - set(audit.rows["split"][kept]) - {""})
+    if emptied or not kept.any():
+        where = " and ".join(emptied) or "the release"
         findings.append(Finding("split-empty", f"leaving out the bad rows leaves nothing in {where}; mend them"))
     return findings
 

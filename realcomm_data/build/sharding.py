@@ -29,12 +29,12 @@ def write_shards(rows: pd.DataFrame, recipe: Recipe, listener: Listener, release
     shards = {shard.path: shard for shard in found if shard}
     todo = [plan for plan in plans if plan.path not in shards]
 
-    readers = Counter(batch for plan in todo for batch in {batch for batch, _, _ in plan.audio})
+    readers = Counter(batch for plan in todo for batch in {batch for batch, _ in plan.audio})
     listener.encode_again(readers)
     for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
         shards[shard.path] = shard
         # Audio goes as soon as it is in its shards, so a build needs little more disk than its release.
-        for batch in {batch for batch, _, _ in plan.audio}:
+        for batch in {batch for batch, _ in plan.audio}:
             readers[batch] -= 1
             if not readers[batch]:
                 space.audio(batch).unlink()
@@ -53,13 +53,12 @@ def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[S
     ).sort_values(["split_order", "domain_order", "condition", "id"], ignore_index=True)
     arrays = {}
     for field in schema:
-        column = rows[field.name]
         if field.type == pa.string() or field.name == "audio":
-            arrays[field.name] = pa.array([cell or None for cell in column.tolist()], pa.string())
+            arrays[field.name] = pa.array([cell or None for cell in rows[field.name].tolist()], pa.string())
         elif field.name != "audio_size":
-            arrays[field.name] = pa.array(column, field.type, from_pandas=True)
+            arrays[field.name] = pa.array(rows[field.name], field.type, from_pandas=True)
     table = pa.table(arrays)
-    audio = list(zip(*(rows[column].tolist() for column in ("batch", "audio_at", "audio_size")), strict=True))
+    audio = list(zip(rows["batch"].tolist(), rows["stored"].tolist(), strict=True))
     by = ["split", "domain", "condition"]
     rows["part"] = rows.groupby(by)["duration_s"].cumsum() // SHARD_SECONDS
     groups = rows.groupby([*by, "part"]).indices

@@ -1,12 +1,15 @@
 """A worker's job: one shard, from its rows and their encoded audio."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import xxhash
 
 from ..files import read_span, replacing, sha256, write_file
+from ..findings import DataError
 from ..listening.workspace import Workspace
 from ..release.shards import Shard, write_shard
 
@@ -20,7 +23,7 @@ class ShardPlan:
     condition: str | None
     rows: bytes  # an Arrow stream, since a pickled slice would carry its whole table
     schema: pa.Schema
-    audio: list[tuple[str, float, float]]  # each row's batch, position and size
+    audio: list[tuple[str, tuple[int, int, str]]]  # each row's batch, and its position, size and checksum there
     workspace: Workspace
 
 
@@ -37,8 +40,16 @@ def find_written(task: tuple[str, Workspace, Path]) -> Shard | None:
 def write_planned(plan: ShardPlan) -> Shard:
     space, rows = plan.workspace, pa.ipc.open_stream(plan.rows).read_all()
     with replacing(space.scratch / plan.path) as path:
-        clips = (read_span(space.audio(batch), int(at), int(size)) for batch, at, size in plan.audio)
+        clips = (_stored(space.audio(batch), *place) for batch, place in plan.audio)
         write_shard(path, rows, clips, plan.schema)
         shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), path.stat().st_size, sha256(path))
     write_file(space.memory(plan.key), json.dumps(asdict(shard)))
     return shard
+
+
+def _stored(path: Path, at: int, size: int, checksum: str) -> bytes:
+    """A power cut can leave a resumed build with files that were never flushed."""
+    if xxhash.xxh3_64_hexdigest(clip := read_span(path, at, size)) != checksum:
+        shutil.rmtree(path.parent, ignore_errors=True)
+        raise DataError.of("work-damaged", "an interrupted build left damaged work, now removed; run the build again")
+    return clip

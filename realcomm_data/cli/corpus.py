@@ -88,7 +88,7 @@ def build(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Validate, split, audit and write a Parquet dataset with its card."""
+    """Check a corpus and write it as a Parquet dataset."""
     with command(as_json) as out:
         result = rc.build_release(corpus, release, skip_bad=skip_bad, jobs=jobs, scheduler=scheduler)
         out.findings += result.findings

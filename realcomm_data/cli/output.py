@@ -20,6 +20,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on 
 SHOWN_PER_CODE = 10
 REMEDIES = {
     errno.ENOSPC: "free some space and run the command again; finished work is kept",
+    errno.EFBIG: "raise the limit on file size, or choose another place",
     errno.EDQUOT: "free some space and run the command again; finished work is kept",
     errno.EACCES: "check its permissions, or choose another place",
     errno.EROFS: "choose a place that can be written",

@@ -14,7 +14,7 @@ from ..schema import CONFIGURATIONS, columns
 from .cells import cell_problems
 
 PRIVATE = {"path", "prompt_path"}
-INTERNAL = {"table", "row", "file", "split", "fault", "problem", "batch", "rivals", "speed", "searched"}
+INTERNAL = {"table", "row", "file", "split", "fault", "problem", "batch", "stored", "rivals", "speed", "searched"}
 
 
 def in_table(table: pd.DataFrame, kind: str, recipe: Recipe) -> Iterator[Finding]:

@@ -54,10 +54,11 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
 
         audio = create(space.audio(key)) if keep_audio else None
         prints = create(space.fingerprints(key)) if has_sources else None
-        records = [
-            _record(cut, clip, space, library, audio, prints)
-            for clip, cut in zip(batch.clips, cut_clips(batch.clips, space.rate), strict=True)
-        ]
+        cuts, records = cut_clips(batch.clips, space.rate), []
+        with space.trail() as mark:
+            for clip in batch.clips:
+                mark(clip.file)
+                records.append(_record(next(cuts), clip, space, library, audio, prints))
         if changed := [file for file, state in states.items() if _state(file) != state]:
             raise changed_meanwhile(changed[0])
     if known and not keep_audio:
@@ -101,7 +102,8 @@ def _record(
     if prints and not clip.is_call:
         record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(samples, space.rate))
     if audio:
-        record["audio_at"], record["audio_size"] = audio.tell(), audio.write(encode(samples, space.rate, space.format))
+        encoded = encode(samples, space.rate, space.format)
+        record["stored"] = [audio.tell(), audio.write(encoded), xxhash.xxh3_64_hexdigest(encoded)]
     return record
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..files import write_file
+from ..findings import DataError, some
 from ..parallel import Workers
 from ..randomness import digest
 from .batch import Batch, Record, changed_meanwhile, hear
@@ -33,12 +34,21 @@ class Listener:
         places = list(_batched(clips, lanes))
         batches = [Batch(tuple(clips[i] for i in place), self.workspace, self.library) for place in places]
         records: list[Record] = [{} for _ in clips]
-        answers = self.workers.map(hear, batches, description, lambda batch: len(batch.clips))
+        self.workspace.left_in_hand([])
+        try:
+            answers = list(self.workers.map(hear, batches, description, lambda batch: len(batch.clips)))
+        except DataError as error:
+            if suspects := self.workspace.left_in_hand({clip.file: None for clip in clips}):
+                (finding,) = error.findings
+                message = f"{finding.message}. Being read: {some(suspects)}"
+                error.findings = [replace(finding, message=message, paths=finding.paths or tuple(suspects))]
+            raise
         for place, batch, (key, heard) in zip(places, batches, answers, strict=True):
             self._batches[key] = batch
             self.used_keys.add(key)
             for index, record in zip(place, heard, strict=True):
-                records[index] = record | {"batch": key}
+                records[index] = record
+                record["batch"] = key
         return records
 
     def learn(self, sources: Sequence[Record]) -> None:

@@ -1,9 +1,14 @@
 """The folder through which workers pass their results, and which lets a build resume."""
 
 import json
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from ..randomness import digest
 
 # Raise this when decoding, measuring or matching would give another result for the same file.
 VERSION = 1
@@ -34,6 +39,29 @@ class Workspace:
 
     def fingerprints(self, key: str) -> Path:
         return self.scratch / f"{key}.prints"
+
+    @contextmanager
+    def trail(self) -> Iterator[Callable[[str], None]]:
+        """Keep a note of the file in hand, which outlasts a crash. It is a digest: names stay out of a release."""
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        with (path := self.scratch / f"{secrets.token_hex(8)}.trail").open("wb", buffering=0) as note:
+
+            def mark(file: str) -> None:
+                note.seek(0)
+                note.write(digest(file).encode())
+
+            try:
+                yield mark
+            finally:
+                path.unlink(missing_ok=True)
+
+    def left_in_hand(self, files: Iterable[str]) -> list[str]:
+        """Which of these files workers were reading when they died. The notes are used up."""
+        notes = set()
+        for path in self.scratch.glob("*.trail"):
+            notes.add(path.read_text())
+            path.unlink()
+        return [file for file in files if notes and digest(file) in notes]
 
     def recall(self, key: str) -> Any:
         try:
