@@ -31,7 +31,7 @@ def examples(page):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_python_examples_run(page, corpus, release, tmp_path, monkeypatch):
     import datasets
 
