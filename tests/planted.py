@@ -1,4 +1,4 @@
-"""A small release with a known answer: two generators add a band of noise at 3 kHz, and Odd takes that band away."""
+"""A small release with a known answer: voices start with a hiss at 3 kHz; two generators lack it, Odd overdoes it."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from realcomm_data.release.manifest import Manifest
 from realcomm_data.release.shards import Shard, arrow_schema, write_shard
 
 RATE = 16_000
-BAND_GAINS = {None: 1, "Alpha": 5, "Beta": 7, "Odd": 0.1}
+BAND_GAINS = {None: 6, "Alpha": 1, "Beta": 0.8, "Odd": 40}
 GROUPS = {"train": 12, "dev": 3, "test": 6}
 CONDITIONS = {
     "train": [("iphone", "oppo", "ltm"), ("samsung", "iphone", "ota_handset")],
@@ -30,14 +30,20 @@ def voice(rng, generator):
     time = np.arange(rng.integers(6_000, 8_000)) / RATE
     pitch = rng.uniform(110, 190)
     buzz = sum(np.sin(2 * np.pi * pitch * number * time) / number for number in range(1, 6))
-    spectrum = np.fft.rfft(rng.normal(size=len(time)))
+    noise = rng.normal(size=len(time))
+    spectrum = np.fft.rfft(noise)
     spectrum[np.abs(np.fft.rfftfreq(len(time), 1 / RATE) - 3_000) < 700] *= BAND_GAINS[generator]
-    return 0.05 * buzz + 0.005 * np.fft.irfft(spectrum, len(time))
+    return 0.05 * buzz + 0.002 * at_start(np.fft.irfft(spectrum, len(time)), noise)
+
+
+def at_start(first, rest):
+    """A difference that lasted the whole clip would be removed with the cepstral mean."""
+    return np.r_[first[: len(rest) // 3], rest[len(rest) // 3 :]]
 
 
 def _write(folder):
     rng, rows = np.random.default_rng(0), []
-    # The calls' channel lifts that same band, so a detector that knows only digital speech calls them all spoof.
+    # The calls' channel lifts that same band, so a detector that knows only digital speech calls them all bona fide.
     channel = scipy.signal.iirpeak(3_000, 2, fs=RATE)
     for split, groups in GROUPS.items():
         for number in range(groups):
@@ -47,7 +53,8 @@ def _write(folder):
                 source |= {"label": int(generator is None), "language": ["en", "zh"][number % 2]}
                 rows.append(source | {"id": name, "domain": "digital", "condition": "", "samples": samples})
                 for caller, receiver, configuration in CONDITIONS[split]:
-                    heard = samples + 8 * scipy.signal.lfilter(*channel, samples) + rng.normal(0, 1e-4, len(samples))
+                    heard = at_start(samples + 8 * scipy.signal.lfilter(*channel, samples), samples)
+                    heard += rng.normal(0, 1e-4, len(samples))
                     condition = f"{caller}_to_{receiver}-{configuration}"
                     call = {"id": f"{name}__{condition}", "domain": "call", "condition": condition}
                     call |= {"caller": caller, "receiver": receiver, "configuration": configuration}

@@ -2,12 +2,13 @@
 
 import csv
 import re
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..audio.decode import SUFFIXES
 from ..findings import DataError, Finding, count, some, stop_on_errors
@@ -35,28 +36,31 @@ def read_cells(path: Path, is_value: Callable[[str], bool]) -> pd.DataFrame:
     if path.suffix.lower() in (".xlsx", ".jsonl"):
         return _headed_table(path, KNOWN_COLUMNS)
     lines = _lines(path)
-    separator = _separator([line for _, line in lines[:: len(lines) // 50 + 1][-50:]])
-    head = [_split(line, separator) for _, line in lines[:HEADER_WITHIN]]
+    separator = _separator(lines.iloc[:: len(lines) // 50 + 1].tolist()[-50:])
+    head = [_split(line, separator) for line in lines.iloc[:HEADER_WITHIN]]
     header, start = _header_and_start(head, is_value)
-    if header and separator:
+    body = lines.iloc[start:]
+    if header and separator and not _is_plain(body, header, separator):
         return _headed_table(path, header)
-    # A key repeats few values in most of its columns, so each is held once.
-    split = ((number, _split(line, separator)) for number, line in lines[start:])
-    rows = {number: tuple(map(sys.intern, cells)) for number, cells in split if cells != header}
-    del lines
-    width = len(header) if header else Counter(map(len, rows.values())).most_common(1)[0][0]
+    if header:
+        body = body[body != lines.iloc[start - 1]]
+    rows = _split_all(body, separator)
+    widths = pc.list_value_length(rows).to_numpy()
+    width = len(header) if header else int(np.bincount(widths).argmax())
     if width > MAX_COLUMNS:
         raise refusal(path, "too-large", f"more than {MAX_COLUMNS} columns; write one trial on each line")
-    if odd := [number for number, cells in rows.items() if len(cells) != width]:
+    if len(odd := np.flatnonzero(widths != width)):
+        cells = rows[odd[0]].as_py()
         problem = (
-            f'"{" ".join(rows[odd[0]])[:80]}" has {count(len(rows[odd[0]]), "cell")} where others have {width} '
+            f'"{" ".join(cells)[:80]}" has {count(len(cells), "cell")} where others have {width} '
             f"({count(len(odd), 'such row')}); complete or remove it"
         )
-        raise refusal(path, "schema", problem, odd[0])
+        raise refusal(path, "schema", problem, body.index[odd[0]])
     if header and len(set(map(column_name, header))) < width:
         raise refusal(path, "schema", "two columns have the same name; keep one")
-    table = pd.DataFrame(list(rows.values()), list(rows), header or range(1, width + 1), dtype=object)
-    return _with_rows(path, table)
+    names: Iterable[str | int] = header or range(1, width + 1)
+    columns = {name: pd.array(pc.list_element(rows, place), "str") for place, name in enumerate(names)}
+    return _with_rows(path, pd.DataFrame(columns, body.index, copy=False))
 
 
 def has_header(table: pd.DataFrame) -> bool:
@@ -102,17 +106,41 @@ def _header_and_start(head: list[list[str]], is_value: Callable[[str], bool]) ->
     return (head[first - 1] if is_header else None), first
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
+def _lines(path: Path) -> pd.Series:
+    """Indexed by row. They stay in Arrow, since a Python string for each cell of a large key takes gigabytes."""
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     if text.count("\n") > MAX_ROWS:
         raise refusal(path, "too-large", f"more than {MAX_ROWS:,} rows; evaluate one part at a time")
-    stripped = enumerate(map(str.strip, text.split("\n")), 1)
-    lines = [(number, line) for number, line in stripped if line.strip(',;|"\t ') and not COMMENT.match(line)]
-    if not lines:
+    lines = pd.Series(pd.array(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten(), "str"))
+    del text
+    lines = lines.set_axis(lines.index + 1).str.strip()
+    lines = lines[~lines.str.match(rf'[,;|"\t ]*$|{COMMENT.pattern}')]
+    if lines.empty:
         raise refusal(path, "table-unreadable", "the file is empty; write one trial on each line")
-    if long := [number for number, line in lines if len(line) > MAX_LINE]:
+    if len(long := lines.index[lines.str.len() > MAX_LINE]):
         raise refusal(path, "too-large", f"over {MAX_LINE:,} characters; write one trial on each line", long[0])
     return lines
+
+
+def _is_plain(body: pd.Series, header: list[str], separator: str) -> bool:
+    """Whether every line has a cell under each title, with nothing that needs a spreadsheet's rules."""
+    row = re.escape(separator).join([f"[^{separator}\"']+"] * len(header))
+    return all(header) and bool(body.str.fullmatch(row).all())
+
+
+def _split_all(lines: pd.Series, separator: str | None) -> pa.Array:
+    """`_split` for each line, in one step where no line has a quotation mark or a path with spaces."""
+    if separator:
+        simple = lines.str.contains(separator, regex=False) & ~lines.str.contains('"', regex=False)
+    else:
+        simple = ~lines.str.contains(r"[/\\].*\s.*\s|\s.*[/\\].*\s")
+    if not simple.all():
+        return pa.array((_split(line, separator) for line in lines), pa.list_(pa.string()), size=len(lines))
+    text = pa.table({"": lines})[0].combine_chunks().cast(pa.string())
+    if not separator:
+        return pc.utf8_split_whitespace(text)
+    rows = pc.split_pattern(text, separator)
+    return pa.ListArray.from_arrays(rows.offsets, pc.utf8_trim_whitespace(rows.values))
 
 
 def _separator(sample: list[str]) -> str | None:

@@ -6,7 +6,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class Detector:
     sample_rate: int = RATE
     labels: Sequence[str] = field(default_factory=list)
     length_is_fixed: bool = False
+    trained_on: Collection[str] = ()  # marks of the training clips, where they are known
 
     def bonafide_index(self, chosen: str | int | None) -> int | None:
         """The bona fide class: the one chosen by name or number, or else the one that the labels name."""
@@ -63,6 +64,8 @@ def open_detector(detector: PathLike | Callable[..., Any], device: str | None = 
         return _from_transformers(str(path), device)
     if path.suffix.lower() == ".onnx" and path.is_file():
         return _from_onnx(path, device)
+    if path.suffix.lower() == ".json" and path.is_file():
+        raise UsageError(f'{name} is not opened here; for a model from `train`, pass rc.load_model("{name}")')
     if named := CALLABLE.fullmatch(name):
         return _from_callable(_imported(*named.groups()), device)
     if re.fullmatch(r"\w[\w-]*/[\w.-]+", name) and not path.parent.exists() and not re.search(r"\.[a-z]+$", name):
@@ -135,7 +138,8 @@ def _from_callable(function: Any, device: str | None) -> Detector:
         def run(clips: Any, context: dict[str, Any]) -> Any:
             return function(clips, **{name: value for name, value in context.items() if name in accepted})
 
-    return Detector(run, description, getattr(function, "length", USUAL_LENGTH), rate)
+    length, trained_on = getattr(function, "length", USUAL_LENGTH), getattr(function, "trained_on", ())
+    return Detector(run, description, length, rate, trained_on=trained_on)
 
 
 def _from_onnx(path: Path, device: str | None) -> Detector:

@@ -18,7 +18,7 @@ TIES_MATTER = 0.0005
 def stale_scores(rows: pd.DataFrame, systems: Sequence[System]) -> Iterator[Finding]:
     """A rebuilt release keeps its ids, so only the record can tell that scores are of other audio."""
     for system in systems:
-        if run := system.record:
+        if (run := system.record) and "audio_digest" in run:
             recorded = system.scores.index[: run["clips"]]
             if audio_digest(rows[rows["id"].astype(object).isin(recorded)]) != run["audio_digest"]:
                 message = f"{system.place} was scored on other audio than this release now holds; score it again"

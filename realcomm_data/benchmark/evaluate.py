@@ -18,6 +18,7 @@ from .doubts import doubts, shared_groups, stale_scores
 from .estimates import change_table, estimate_all, gain_table, result_table
 from .folds import score_folds, worst_folds
 from .keys import read_key
+from .leaks import recorded_leaks
 from .slices import resolve_by
 from .systems import Scores, System, baselines, read_systems
 from .trials import missing_trials, place_scores
@@ -89,6 +90,8 @@ def evaluate(
         systems, placed, findings = score_folds(trials, systems, folds)
         in_report = placed.notna().any(axis="columns").to_numpy()
 
+    if split != "train":
+        stop_on_errors(list(recorded_leaks(trials, systems, in_report | in_dev)))
     if manifest:
         findings += stale_scores(trials, systems)
     scored, fusion = Scored(trials, placed), pd.DataFrame()

@@ -10,6 +10,7 @@ import pandas as pd
 from ..files import PathLike
 from ..findings import DataError, Finding, UsageError, count, some, stop_on_errors
 from ..release.selection import read_folds
+from .leaks import check_fold
 from .systems import System
 from .trials import missing_trials, place_scores
 
@@ -25,6 +26,8 @@ def score_folds(
         placed, faults = place_scores(trials, system.scores, system.place)
         stop_on_errors(faults)
         fold = _fold_of(system, ~np.isnan(placed), tested, trials["domain"])
+        if system.record:
+            check_fold(system.record["model"], fold, f"the model behind {system.place}")
         if fold in matched:
             raise UsageError(f"{matched[fold].place} and {system.place} are both for fold {fold}; write FOLD=FILE")
         findings += missing_trials(trials, placed, tested[fold], system.place, f"fold {fold}")
@@ -67,7 +70,7 @@ def _fold_of(system: System, scored: np.ndarray, tested: dict[str, np.ndarray], 
     """By its name, its record or the trials that it holds, else by a fold's name within its own."""
     if system.name in tested:
         return system.name
-    if system.record and system.record["fold"] in tested:
+    if system.record and system.record.get("fold") in tested:
         return system.record["fold"]
     in_domains = domains.isin(domains[scored].unique()).to_numpy()
     by_trials = [fold for fold, rows in tested.items() if np.array_equal(rows & in_domains, scored)]

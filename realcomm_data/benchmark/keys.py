@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -74,10 +76,11 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
     names = {name: column_name(str(name)) for name in table} | {id_column: "id", label_column: "label"}
     names |= {old: ALIASES[new] for old, new in names.items() if new in ALIASES and ALIASES[new] not in names.values()}
     table = table.rename(columns=names)
-    table = table.mask(table.isin([""])).assign(id=table["id"].astype(str))
+    gaps = {name: cells.mask(empty) for name, cells in table.items() if (empty := cells.isin([""])).any()}
+    table = table.assign(**gaps).assign(id=table["id"].astype(str))
     check_ids(place, table["id"])
 
-    labels = table["label"].map({cell: label_named(cell) for cell in table["label"].dropna().unique()})
+    labels = _mapped(table["label"], label_named)
     if len(strange := table["label"][labels.isna()].fillna("")):
         reason = ", because tools disagree on which number is which" if str(strange.iloc[0]) in ("0", "1") else ""
         problem = f'label is "{strange.iloc[0]}"; use bonafide or spoof{reason} ({count(len(strange), "such row")})'
@@ -86,14 +89,16 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
     if "generator" in table:
         table["generator"] = table["generator"].where(labels == "spoof")
     if "split" not in table:
-        letters = table["id"].str.extract(ASVSPOOF_ID)[0]
-        table["split"] = letters.map({"T": "train", "D": "dev", "E": "test"}) if letters.notna().all() else "test"
+        table["split"] = "test"
+        if table["id"].str.fullmatch(ASVSPOOF_ID).all():
+            letters = table["id"].str.replace(ASVSPOOF_ID, r"\1", regex=True)
+            table["split"] = _mapped(letters, {"T": "train", "D": "dev", "E": "test"}.get)
     if "domain" not in table:
         table["domain"] = WHOLE_KEY
     for name in ("split", "domain"):
         if len(empty := table.index[table[name].isna()]):
             raise refusal(place, "schema", f"{name} is empty ({count(len(empty), 'such row')}); fill it in", empty[0])
-        table[name] = table[name].astype(str).str.casefold()
+        table[name] = _mapped(table[name], lambda cell: str(cell).casefold())
     table["split"] = table["split"].replace(SPLIT_WORDS)
     if len(strange := table["split"][~table["split"].isin([*SPLITS, *ASVSPOOF_2021_SUBSETS])]):
         problem = f'split is "{strange.iloc[0]}"; {use_one_of(strange.iloc[0], SPLITS)}'
@@ -103,9 +108,15 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
+def _mapped(cells: pd.Series, function: Callable[[Any], str | None]) -> pd.Series:
+    """Each distinct cell is mapped once. An empty one has the code -1, and stays empty."""
+    codes, distinct = pd.factorize(cells)
+    return pd.Series(pd.array(list(map(function, distinct)), "str").take(codes, allow_fill=True), cells.index)
+
+
 def _first_given(table: pd.DataFrame, *names: str) -> pd.Series:
-    cells = table[names[-1]].astype(object)
+    cells = table[names[-1]].astype(str)
     for name in reversed(names[:-1]):
         if name in table:
-            cells = table[name].astype(object).mask(table[name].isna() | table[name].isin(["-"]), cells)
-    return cells.astype(str)
+            cells = table[name].astype(str).mask(table[name].isna() | table[name].isin(["-"]), cells)
+    return cells

@@ -12,15 +12,16 @@ import numpy as np
 import pandas as pd
 
 from ..files import PathLike, exclusive, write_file
-from ..findings import DataError, Finding, Result, UsageError, count, some
+from ..findings import DataError, Finding, Result, UsageError, count, some, stop_on_errors
 from ..progress import progress
 from ..randomness import digest
 from ..release.clips import Clips
 from ..release.loader import load
 from ..release.window import require_positive
 from .detectors import Detector, as_array, describe_error, open_detector
+from .leaks import check_fold, scoring_leaks
 from .record import audio_digest, check_replaceable, write_record
-from .scorefile import write_scores
+from .scorefile import check_score_name, write_scores
 
 MOST_FAILURES = 50
 RECHECKED_CLIPS = 4
@@ -64,10 +65,10 @@ def score(
     require_positive("batch_size", batch_size)
     if fold and split:
         raise UsageError("a fold names its own test rows; leave out --split")
-    if out is not None and Path(out).suffix.lower() in (".xlsx", ".jsonl", ".json"):
-        raise UsageError(f"scores are not written as {Path(out).suffix}; end the name with .txt, .csv or .tsv")
+    if out is not None:
+        check_score_name(Path(out))
     rows: dict[str, Any] = {"fold": fold, "role": "test"} if fold else {"split": split or "test"}
-    load(release, config, **rows)  # A wrong path or split must not wait for a large model.
+    load(release, config, columns=["id"], **rows)  # A wrong path or split must not wait for a large model.
     model = open_detector(detector, device)
     samples = model.length if length is None else None if length == "whole" else length
     if model.length_is_fixed and samples != model.length:
@@ -77,6 +78,8 @@ def score(
     bonafide = model.bonafide_index(bonafide_class)
     metadata = clips.metadata
     ids = metadata["id"].tolist()
+    leaks = _leaks(release, model, metadata, fold)
+    stop_on_errors(leaks)
     run = {
         "model": model.description | (description or {}) | ({} if bonafide is None else {"bonafide_class": bonafide}),
         "input": {"sample_rate": rate, "length": samples, "crop": samples and "start", "pad": samples and pad},
@@ -96,7 +99,20 @@ def score(
         check_replaceable(Path(out), run, overwrite)
         _score_to_file(scorer, Path(out), run, ids)
     scores = pd.Series(scorer.scores, pd.Index(ids, name="id"), name=Path(out).stem if out else None)
-    return Scoring(findings=scorer.warnings, scores=scores, run=run, resumed=scorer.resumed)
+    return Scoring(findings=leaks + scorer.warnings, scores=scores, run=run, resumed=scorer.resumed)
+
+
+def _leaks(
+    release: PathLike, model: Detector, scored: pd.DataFrame, fold: tuple[PathLike, str] | None
+) -> list[Finding]:
+    if fold:
+        check_fold(model.description, str(fold[1]), "the model")
+    if not model.trained_on:
+        return []
+    fold_train = load(release, "all", fold=fold, role="train", columns=["id"]).metadata if fold else None
+    return list(
+        scoring_leaks(model.trained_on, load(release, "all", "all", columns=["id"]).metadata, scored, fold_train)
+    )
 
 
 class _Scorer:

@@ -16,6 +16,7 @@ from ..tables import column_name, csv_text
 from .cells import ID_COLUMNS, LABEL_COLUMNS, SCORE_COLUMNS, check_ids, find_column, has_header, read_cells, refusal
 
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+PLAIN_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?"
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 NOT_SCORES = {*LABEL_COLUMNS, "index", "unnamed:_0", "fold", "split"}
 
@@ -37,6 +38,11 @@ def read_scores(path: PathLike, column: str | int | Sequence[str | int] | None =
     return pd.DataFrame(scores, pd.Index(ids, name="id", dtype=object))
 
 
+def check_score_name(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".jsonl", ".json"):
+        raise UsageError(f"scores are not written as {path.suffix}; end the name with .txt, .csv or .tsv")
+
+
 def write_scores(path: PathLike, ids: Sequence[str], scores: ArrayLike) -> None:
     """`id score` lines; for .csv, a table; for .tsv, the layout of the ASVspoof 5 scorer. No digit is lost."""
     values = np.asarray(scores, np.float64).tolist()
@@ -49,11 +55,11 @@ def write_scores(path: PathLike, ids: Sequence[str], scores: ArrayLike) -> None:
     write_file(Path(path), text)
 
 
-def check_finite(place: object, scores: np.ndarray, ids: Sequence[str], rows: Sequence[int] | None = None) -> None:
+def check_finite(place: object, scores: np.ndarray, ids: pd.Series | pd.Index, rows: pd.Index | None = None) -> None:
     if bad := np.flatnonzero(~np.isfinite(scores)).tolist():
-        names = [ids[position] for position in bad]
+        names = ids.take(bad).tolist()
         problem = f"{count(len(bad), 'score')} NaN or infinite: {some(names)}; score those trials again"
-        raise refusal(place, "score-not-finite", problem, rows[bad[0]] if rows else None, names)
+        raise refusal(place, "score-not-finite", problem, None if rows is None else rows[bad[0]], names)
 
 
 def _plain(cell: str) -> str:
@@ -103,9 +109,17 @@ def _score_columns(path: Path, table: pd.DataFrame, numeric: list, wanted: list[
 
 
 def _numbers(path: Path, cells: pd.Series, ids: pd.Series) -> np.ndarray:
-    texts = cells.tolist()
-    if not all(map(NUMBER.fullmatch, texts)):
-        texts = [_plain(text) for text in texts]
+    text = cells.astype("str")
+    if text.str.fullmatch(PLAIN_NUMBER).all():
+        scores = text.astype("float64[pyarrow]").to_numpy(np.float64)
+    else:
+        scores = _written_numbers(path, cells, ids)
+    check_finite(path, scores, ids, cells.index)
+    return scores
+
+
+def _written_numbers(path: Path, cells: pd.Series, ids: pd.Series) -> np.ndarray:
+    texts = [_plain(text) for text in cells.tolist()]
     if bad := [position for position, text in enumerate(texts) if not NUMBER.fullmatch(text)]:
         names = ids.iloc[bad].tolist()
         problem = (
@@ -117,6 +131,4 @@ def _numbers(path: Path, cells: pd.Series, ids: pd.Series) -> np.ndarray:
             problem = f'the comma in "{texts[commas[0]]}" may mark decimals or thousands; write 1234.5, with a point'
             raise refusal(path, "schema", problem, cells.index[commas[0]])
         texts = [text.replace(",", ".") for text in texts]
-    scores = np.array(list(map(float, texts)))
-    check_finite(path, scores, ids.tolist(), cells.index.tolist())
-    return scores
+    return np.array(list(map(float, texts)))

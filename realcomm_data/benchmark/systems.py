@@ -116,5 +116,5 @@ def _table(source: Any, name: str, column: Any) -> pd.DataFrame:
         series = pd.Series(source, dtype=np.float64)
     except (ValueError, TypeError) as error:
         raise DataError.of("score-not-finite", f"{name}: {error}; give one number for each id") from error
-    check_finite(name, series.to_numpy(), series.index.astype(str).tolist())
+    check_finite(name, series.to_numpy(), series.index.astype(str))
     return series.to_frame()

@@ -41,7 +41,9 @@ class Features:
 
     def __call__(self, samples: np.ndarray, cache: Path | None = None) -> np.ndarray:
         if self.kind == "lfcc":
-            return lfcc(samples)
+            # A fixed filter or gain adds one vector to every frame, so without the mean most of the channel is gone.
+            frames = lfcc(samples)
+            return frames - frames.mean(axis=0)
         if cache is None:
             return self._vector(samples)[None]
         audio = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples, np.float32).data)
@@ -70,6 +72,7 @@ class Examples:
     values: list[np.ndarray]
     labels: np.ndarray
     languages: np.ndarray
+    digests: frozenset[str] = frozenset()  # of the clips' audio before augmentation; only `extract` gives them
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(
@@ -98,8 +101,8 @@ def extract(
         tasks = [range(start, min(start + size, len(clips))) for start in range(0, len(clips), size)]
         work = partial(_extract, clips, features, most_rows, seed, cache and cache.resolve())
         found = [clip for part in workers.map(work, tasks, f"Features ({features.kind})", len) for clip in part]
-    values, labels, languages = zip(*found, strict=True)
-    return Examples(list(values), np.array(labels), np.array(languages, object))
+    values, labels, languages, digests = zip(*found, strict=True)
+    return Examples(list(values), np.array(labels), np.array(languages, object), frozenset(digests))
 
 
 def stable_columns(digital: Examples, calls: Examples) -> list[int]:
@@ -114,12 +117,12 @@ def stable_columns(digital: Examples, calls: Examples) -> list[int]:
 
 def _extract(
     clips: Any, features: Features, most_rows: np.ndarray | None, seed: int, cache: Path | None, indices: range
-) -> list[tuple[np.ndarray, int, str]]:
+) -> list[tuple[np.ndarray, int, str, str]]:
     found = []
     for index in indices:
         row = clips[index]
         values = features(row["audio"], cache)
         if most_rows is not None and len(values) > most_rows[index]:
             values = values[generator(seed, row["id"], "frames").permutation(len(values))[: most_rows[index]]]
-        found.append((values, row["label"], row["language"]))
+        found.append((values, row["label"], row["language"], row["audio_digest"]))
     return found

@@ -22,7 +22,7 @@ from ..schema import LABELS
 from .features import KINDS, Features, extract, stable_columns
 from .fit import domain_weights, fit
 from .mixture import check_share
-from .pool import training_pool
+from .pool import COLUMNS, training_pool
 
 MEASURES = ("eer", "balanced_accuracy")
 EPISODE_COLUMNS = ("features", "shots", "seed", *MEASURES, "support")
@@ -69,7 +69,7 @@ def few_shot(
     require_choice("split", split, ("dev", "test"))
     require_positive("episodes", episodes)
     check_share(call_share)
-    scored = load(release, "call", split, sample_rate=RATE, columns=["id", "label", "language"], **filters)
+    scored = load(release, "call", split, sample_rate=RATE, columns=COLUMNS, **filters)
     n_spoof, n_bonafide = (int((scored.metadata["label"] == label).sum()) for label in LABELS)
     if not (n_spoof and n_bonafide):
         raise UsageError(f"the {split} calls have one label only; loosen the filters, or score another split")

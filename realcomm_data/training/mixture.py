@@ -54,7 +54,7 @@ def mixture(
 
 
 class Mixture(Batched[Row]):
-    """A dataset whose rows have id, domain, language, label (0 spoof, 1 bonafide) and float32 audio.
+    """A dataset whose rows have id, domain, language, label (0 spoof, 1 bonafide), audio_digest and float32 audio.
 
     The digital rows come first, so shuffle it. Call `set_epoch` for new augmentation and crops.
     """

@@ -80,6 +80,7 @@ class Detector:
     classifier: Linear | Gaussians
     names: list[str] = field(default_factory=list)  # of the columns kept, where they have names
     training: dict[str, Any] = field(default_factory=dict)
+    trained_on: list[str] = field(default_factory=list)  # a mark for each example, so that `score` can see a leak
     sample_rate = RATE
     length = None  # `score` then passes whole clips
 
@@ -153,6 +154,7 @@ def _detector(stored: dict[str, Any]) -> Detector:
         CLASSIFIERS[stored["type"]](**arrays(stored["classifier"])),
         stored["names"],
         stored["training"],
+        list(map(str, stored["trained_on"])),
     )
     languages = ["", *detector.scaler.languages]
     trial = detector.score_features([np.zeros((1, max(scaler["columns"]) + 1))] * len(languages), languages)

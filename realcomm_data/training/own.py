@@ -53,12 +53,20 @@ class OwnData:
             reason = "" if isinstance(label, str) else ", because tools disagree on which number is which"
             raise DataError.of("schema", f"{name}: label is {label!r}; {use_one_of(label, LABELS)}{reason}")
         samples, rate = self._samples(row, name)
-        digests = {row.get("audio_digest"), xxhash.xxh3_128_hexdigest(to_int16(samples).data)}
-        if row.get("split") == "test" or digests & self._held_out:
+        heard = xxhash.xxh3_128_hexdigest(to_int16(samples).data)
+        digest = row.get("audio_digest") or heard
+        if row.get("split") == "test" or {digest, heard} & self._held_out:
             raise _leak(name)
         if rate != self._sample_rate:
             samples = soxr.resample(samples, rate, self._sample_rate)
-        return {"id": name, "label": LABELS.index(label), "language": row.get("language") or "", "audio": samples}
+        language = row.get("language") or ""
+        return {
+            "id": name,
+            "label": LABELS.index(label),
+            "language": language,
+            "audio_digest": digest,
+            "audio": samples,
+        }
 
     def _samples(self, row: Mapping[str, Any], name: str) -> tuple[np.ndarray, int]:
         if isinstance(row["audio"], str | os.PathLike):

@@ -12,6 +12,7 @@ from ..release.loader import load
 from ..release.selection import read_folds
 
 Fold = tuple[PathLike, str]
+COLUMNS = ("id", "label", "language", "audio_digest")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def training_pool(release: PathLike, sample_rate: int | None, fold: Fold | None,
     """The train split, or the train side of a fold that passes the audit."""
     if "split" in filters:
         raise UsageError("training takes the train split, or a fold's train side; leave split out")
-    everything = load(release, "all", "all", sample_rate=sample_rate, columns=["id", "label", "language"])
+    everything = load(release, "all", "all", sample_rate=sample_rate, columns=COLUMNS)
     rows = everything.metadata
     allowed, scored = rows["split"] == "train", rows["split"] != "train"
     if fold is not None:

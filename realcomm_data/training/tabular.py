@@ -8,10 +8,12 @@ import pandas as pd
 
 from ..benchmark.cells import KNOWN_COLUMNS, SCORE_COLUMNS
 from ..benchmark.keys import ALIASES, read_key
+from ..benchmark.leaks import MARK_LENGTH
 from ..benchmark.record import check_replaceable, write_record
-from ..benchmark.scorefile import write_scores
+from ..benchmark.scorefile import check_score_name, write_scores
 from ..files import PathLike, sha256
 from ..findings import DataError, UsageError, count, require_choice, some, use_one_of
+from ..randomness import digest
 from ..schema import LABELS, SPLITS
 from ..schema import columns as schema_columns
 from ..tables import column_name
@@ -60,6 +62,7 @@ def train_on_table(
     examples = Examples(_values(rows, names, Path(table)), labels, _languages(chosen))
     detector = fit(Features(TABLE), examples, by_language=by_language)
     detector.names, detector.training = names, {"n_rows": len(rows)}
+    detector.trained_on = sorted(_marks(rows["id"], examples.values))
     if path:
         detector.save(path)
     return Trained(detector=detector, path=path)
@@ -81,15 +84,20 @@ def score_table(
     if detector.needs_language:
         key_path = Path(table if key is None else key)
         spoken = _matching(_by_id(key_path, "language"), rows["id"], key_path)
-    scores = detector.score_features(_values(rows, detector.names, Path(table)), _languages(spoken))
+    values = _values(rows, detector.names, Path(table))
+    scores = detector.score_features(values, _languages(spoken))
     if out is not None:
         path, run = Path(out), {"model": detector.description, "higher_is": "bonafide", "table": sha256(Path(table))}
-        if path.suffix.lower() in (".xlsx", ".jsonl", ".json"):
-            raise UsageError(f"scores are not written as {path.suffix}; end the name with .txt, .csv or .tsv")
+        run["trained_on"] = rows["id"][pd.Index(_marks(rows["id"], values)).isin(detector.trained_on)].tolist()
+        check_score_name(path)
         check_replaceable(path, run, overwrite)
         write_scores(path, rows["id"].tolist(), scores)
         write_record(path, run, path)
     return pd.Series(scores, pd.Index(rows["id"], name="id"), name="score")
+
+
+def _marks(ids: pd.Series, values: list[np.ndarray]) -> list[str]:
+    return [digest(name, row.tolist())[:MARK_LENGTH] for name, row in zip(ids, values, strict=True)]
 
 
 def _by_id(path: Path, *needed: str) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..audio.decode import RATE
+from ..benchmark.leaks import MARK_LENGTH
 from ..files import PathLike
 from ..findings import Result, UsageError, require_choice
 from ..release.window import Window, require_positive
@@ -87,6 +88,7 @@ def train(
         from ..analysis.prosody import FEATURES
 
         detector.names = [list(FEATURES)[column] for column in detector.scaler.columns]
+    detector.trained_on = sorted({digest[:MARK_LENGTH] for digest in examples.digests})
     detector.training = {
         "setting": setting,
         "fold": None if fold is None else str(fold[1]),

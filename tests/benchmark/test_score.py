@@ -134,7 +134,7 @@ def test_a_trained_model_on_a_fold(cli, release, tmp_path):
     fold = pd.DataFrame({"fold": "held", "id": rows["id"], "role": rows["split"].replace("dev", "test")})
     fold.to_csv(folds := tmp_path / "folds.csv", index=False)
     model, out = tmp_path / "model.json", tmp_path / "scores.txt"
-    assert cli("train", release, "--out", model, "--jobs", 1).exit_code == 0
+    assert cli("train", release, "--out", model, "--folds", folds, "--fold", "held").exit_code == 0
     assert cli("score", release, model, "--out", out, "--folds", folds, "--fold", "held").exit_code == 0
     assert set(written(out)) == set(fold["id"][fold["role"] == "test"])
     assert "Worst fold (call): held" in cli("evaluate", release, out, "--folds", folds).stdout

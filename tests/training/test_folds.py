@@ -101,3 +101,40 @@ def test_only_an_earlier_table_of_folds_is_replaced(planted, tmp_path):
     with pytest.raises(rc.UsageError, match="choose another name"):
         make_folds(planted, "generator", tmp_path / "mine.csv")
     assert (tmp_path / "mine.csv").read_text() == "id,note\n"
+
+
+def codes(result):
+    return result.exit_code, [finding["code"] for finding in result.json["findings"]]
+
+
+@pytest.mark.parametrize("own", [None, "Alpha"])
+def test_a_fold_is_not_scored_by_a_model_that_knows_what_it_leaves_out(planted, cli, tmp_path, own):
+    folds, model, out = (tmp_path / name for name in ("folds.csv", "model.json", "Odd.txt"))
+    make_folds(planted, "generator", folds)
+    rc.train(planted, model, components=1, fold=own and (folds, own))
+    scored = cli("score", planted, model, "--folds", folds, "--fold", "Odd", "--out", out, "--json")
+    assert codes(scored) == (1, ["leak-held-out"])
+    assert not out.exists()
+    assert codes(cli("score", planted, model, "--out", out, "--json")) == (0, [])
+    assert codes(cli("evaluate", planted, out, "--folds", folds, "--json")) == (1, ["leak-held-out"])
+
+
+def test_a_fold_of_the_same_name_in_another_file_is_another_fold(planted, tmp_path):
+    for name, field in (("one.csv", "Alpha"), ("two.csv", "Odd")):
+        table = make_folds(planted, "generator").table
+        table[table["fold"] == field].assign(fold="first").to_csv(tmp_path / name, index=False)
+    detector = rc.train(planted, components=1, fold=(tmp_path / "one.csv", "first")).detector
+    with pytest.raises(rc.DataError, match="outside this fold's train side"):
+        rc.score(planted, detector, fold=(tmp_path / "two.csv", "first"))
+
+
+def test_a_model_knows_its_training_clips_in_any_release(planted, release, tmp_path):
+    rc.train(planted, tmp_path / "model.json", components=1)
+    fit = rc.score(planted, rc.load_model(tmp_path / "model.json"), split="train", config="call")
+    assert [(finding.code, finding.severity) for finding in fit.findings] == [("train-split", "warning")]
+    assert not rc.score(release, rc.load_model(tmp_path / "model.json"), config="digital").findings
+
+    test = rc.load(planted, "digital", "test")
+    own = [(row["audio"], ("spoof", "bonafide")[row["label"]]) for row in test]
+    with pytest.raises(rc.DataError, match=r"trained on \d+ source groups of test"):
+        rc.score(planted, rc.train(release, digital=own, components=1).detector, config="call")

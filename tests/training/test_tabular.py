@@ -68,3 +68,11 @@ def test_a_bad_cell_is_named(calls, tmp_path, column, cell, words):
     calls.to_csv(tmp_path / "calls.csv", index=False)
     with pytest.raises(rc.DataError, match=words):
         train_on_table(tmp_path / "calls.csv")
+
+
+def test_scores_are_not_judged_on_rows_that_another_key_trained_on(calls, tmp_path):
+    calls.to_csv(table := tmp_path / "calls.csv", index=False)
+    score_table(table, train_on_table(table).detector, scores := tmp_path / "scores.txt")
+    assert rc.evaluate(calls, scores, resamples=0).ok
+    with pytest.raises(rc.DataError, match="trained on 80 groups judged here"):
+        rc.evaluate(calls.assign(split=calls["split"].replace({"train": "test", "test": "train"})), scores)
