@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import re
+import warnings
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,7 +19,6 @@ from .findings import DataError, Finding, some
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 MAX_BYTES = 256 * 2**20
-MAX_WORKBOOK_BYTES = 32 * 2**20
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 256
 HEADER_WITHIN = 20
@@ -29,8 +31,12 @@ def read_text(path: Path, name: str | None = None, limit: int = MAX_BYTES) -> st
     """The text of a file in UTF-8, UTF-16, GB18030 or Windows-1252."""
     name = name or str(path)
     _check_size(path, name, limit)
+    data = path.read_bytes()
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        message = f"{name} has more than {MAX_ROWS:,} rows; divide it among several files"
+        raise DataError([Finding("too-large", message, table=name)])
     encodings = ["utf_8", "utf_16", "gb18030", "cp1252"]
-    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10)
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10)
     text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None or "\0" in str(text):
         raise DataError([Finding("table-unreadable", f"{name} is not a text file; save it as UTF-8", table=name)])
@@ -89,8 +95,6 @@ def read_table(path: Path, known: Collection[str], name: str | None = None) -> t
     kept: dict[int, list[str]] = {}
     for source in (head, rows):
         for number, cells in source:
-            if number > MAX_ROWS:
-                raise refuse(f"more than {MAX_ROWS:,} rows; divide it among several files")
             if number <= header_row or cells == titles or not any(cells):
                 continue
             if any(cells[len(header) :]):
@@ -124,10 +128,10 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_file(path, csv_text(table))
 
 
-def _check_size(path: Path, name: str, limit: int) -> None:
+def _check_size(path: Path, name: str, limit: int, unpacked: int = 0) -> None:
     if not path.is_file():
         raise DataError([Finding("table-unreadable", f"{name} is not a file; check the path", table=name)])
-    if (size := path.stat().st_size) > limit:
+    if (size := max(path.stat().st_size, unpacked)) > limit:
         message = f"{name} has {size / 2**20:,.0f} MB, over the limit of {limit / 2**20:,.0f} MB; make it smaller"
         raise DataError([Finding("too-large", message, table=name)])
 
@@ -144,19 +148,24 @@ def _delimited(text: str, delimiter: str, broken: list[tuple[int, str]]) -> Rows
 
 
 def _sheets(path: Path, name: str) -> list[list[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    """Read as a stream, since one stray cell can make a sheet millions of empty cells large."""
+    import openpyxl
 
-    _check_size(path, name, MAX_WORKBOOK_BYTES)
+    _check_size(path, name, MAX_BYTES)
+    sheets = []
     try:
-        book = CalamineWorkbook.from_path(path)
-        sheets = [
-            book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
-            for title in book.sheet_names
-        ]
-    except CalamineError as error:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            _check_size(path, name, MAX_BYTES, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()
+                rows = sheet.iter_rows(values_only=True)
+                sheets.append([[_cell_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in rows])
+    except DataError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError) as error:
         message = f"{name} is not an Excel workbook ({error}); save it again as .xlsx or .csv"
         raise DataError([Finding("table-unreadable", message, table=name)]) from error
-    return [[[_cell_text(cell) for cell in row] for row in sheet] for sheet in sheets]
+    return sheets
 
 
 def _json_rows(text: str, broken: list[tuple[int, str]]) -> Rows:

@@ -105,7 +105,9 @@ def _seed_tts(corpus: Corpus, lists: list[Path], audio: list[Path]) -> tuple[lis
         paths = {"path": path_cell(corpus, file), "prompt_path": path_cell(corpus, folder / prompt)}
         cells.append({"source_id": name, "text": text, "prompt_id": Path(prompt).stem, **paths})
     message = f"no audio was found for {count(len(absent), 'line')} of the list ({some(absent, 3)}); check the folder"
-    findings = [Finding("audio-missing", message, "warning" if cells else "error", ids=tuple(absent))] * bool(absent)
+    findings = [Finding("audio-missing", message, "warning" if cells else "error", ids=tuple(absent))] * (
+        bool(absent) or not cells
+    )
     stop_on_errors(findings)
     return cells, findings
 

@@ -41,7 +41,7 @@ def read_corpus(corpus: PathLike) -> Corpus:
     # While a table cannot be read, its sources are not unknown, only unread.
     all_sources_read = not any(finding.row is None for finding in findings)
     stop_on_errors(list(faults.recipe_columns(recipe, source_columns, call_columns, len(sources) > 0)))
-    saved, saved_findings = read_saved_splits(folder)
+    saved, saved_findings = read_saved_splits(folder, set(sources["source_id"]))
     findings += call_findings + saved_findings
 
     for table in (sources, calls):

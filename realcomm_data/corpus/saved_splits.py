@@ -11,7 +11,7 @@ from ..tables import read_table, write_csv
 NAME = "manifests/splits.csv"
 
 
-def read_saved_splits(folder: Path) -> tuple[dict[str, str], list[Finding]]:
+def read_saved_splits(folder: Path, sources: set[str]) -> tuple[dict[str, str], list[Finding]]:
     if not (folder / NAME).exists():
         return {}, []
     try:
@@ -19,14 +19,22 @@ def read_saved_splits(folder: Path) -> tuple[dict[str, str], list[Finding]]:
     except DataError as error:
         return {}, error.findings
     saved: dict[str, str] = {}
-    for row, source, split in table.reindex(columns=["source_id", "split"], fill_value="").itertuples():
-        if split not in SPLITS:
+    table = table.reindex(columns=["source_id", "split"], fill_value="")
+    unsaved = {name.lstrip("0"): name for name in sources - set(table["source_id"]) if name.startswith("0")}
+    for row, source, split in table.itertuples():
+        if not source:
+            problem = "source_id is empty; restore the file, or delete it to split afresh"
+        elif source not in sources and (meant := unsaved.get(source.lstrip("0"))):
+            problem = (
+                f'source_id is "{source}" where the sources have {meant}; put back the zeros that a spreadsheet dropped'
+            )
+        elif split not in SPLITS:
             problem = f'split is "{split}"; {use_one_of(split, SPLITS)}'
         elif saved.setdefault(source, split) != split:
             problem = f"{source} is in both {saved[source]} and {split}; keep one row"
         else:
             continue
-        code = "leak-source" if split in SPLITS else "schema"
+        code = "leak-source" if saved.get(source, split) != split and split in SPLITS else "schema"
         findings.append(Finding(code, f"{NAME}, row {row}: {problem}", table=NAME, row=row, ids=(source,)))
     return saved, findings
 

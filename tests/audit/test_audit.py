@@ -146,7 +146,7 @@ def test_a_condition_that_loses_one_label_is_reported():
 
 @pytest.mark.extended
 def test_the_page_plays_its_cases_and_keeps_text_as_text(mini, tmp_path, cli, page):
-    shutil.copy(mini / "calls/take005.wav", mini / "calls/<b id=x>.wav")
+    shutil.copy(mini / "calls/take002.wav", mini / "calls/<b id=x>.wav")
     edit_rows(mini, "calls", {0: {"path": "calls/<b id=x>.wav"}})
     assert cli("audit", mini, "--html", tmp_path / "audit.html", "--jobs", 1).exit_code == 1
     page.goto((tmp_path / "audit.html").as_uri())
@@ -157,5 +157,5 @@ def test_the_page_plays_its_cases_and_keeps_text_as_text(mini, tmp_path, cli, pa
         "a.onloadedmetadata = () => done(a.duration); a.onerror = fail; a.preload = 'auto'; a.load()})))"
     )
     assert lengths == pytest.approx(
-        [len(samples(mini, name)) / RATE for name in ("calls/take005", "digital/s00", "digital/s05")], abs=0.01
+        [len(samples(mini, name)) / RATE for name in ("calls/take002", "digital/s00", "digital/s02")], abs=0.01
     )

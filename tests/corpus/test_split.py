@@ -145,3 +145,9 @@ def test_twins_share_a_group(mini):
 def test_the_listed_routes_are_the_recipe_s():
     listed = {(row["split"], row["caller"], row["receiver"]) for row in read_rows(bundled("manifests/routes.csv"))}
     assert listed == {(split, *route) for split, ring in RECIPE["rings"].items() for route in ring_routes(ring)}
+
+
+def test_saved_splits_that_a_spreadsheet_has_mangled_are_refused(mini):
+    edit_rows(mini, "sources", {0: {"source_id": "007"}})
+    (mini / "manifests/splits.csv").write_text("source_id,split\n7,train\n,dev\n")
+    assert [f.row for f in rc.validate_corpus(mini).findings if f.table == "manifests/splits.csv"] == [2, 3]
