@@ -20,7 +20,8 @@ def read_toml(path: Path) -> Recipe:
     try:
         return tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path, limit=MAX_RECIPE_BYTES)))
     except tomllib.TOMLDecodeError as error:
-        message = f'{path}: {error}; write key = "text", key = ["a", "b"] or key = true, with straight quotes and plain spaces'
+        remedy = 'write key = "text", key = ["a", "b"] or key = true, with straight quotes and plain spaces'
+        message = f"{path}: {error}; {remedy}"
         raise DataError([Finding("recipe", message, table=str(path))]) from error
 
 

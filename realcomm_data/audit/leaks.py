@@ -1,10 +1,11 @@
 """What must not cross splits: sources, groups, held-out devices and recordings."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import pandas as pd
 
-from ..corpus.spelling import fold
+from ..corpus.spelling import shared_value
 from ..findings import Finding, count, row_finding, some
 from ..listening.twins import CERTAIN
 from ..recipe import Recipe
@@ -24,7 +25,7 @@ def group_leaks(sources: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
     for column in dict.fromkeys([*grouped, *LINKING, "group_id"]):
         if column not in sources or (column == "group_id" and sources["table"].any()):
             continue
-        rows, values = sources, sources[column].map(fold) if column == "text" else sources[column]
+        rows, values = sources, sources[column].map(partial(shared_value, column))
         if column == "prompt_path":
             values = sources["prompt_file"]
         if own := {"prompt_id": "source_id", "prompt_path": "file"}.get(column):

@@ -8,5 +8,8 @@ import numpy as np
 from ..listening import batch
 from . import writing  # noqa: F401
 
-batch.pack(np.arange(800, dtype=np.int16), 16_000)
+samples = np.arange(800, dtype=np.int16)
+batch.pack(samples, 16_000)
+batch.measure(samples, 16_000)
+batch.encode(samples)
 gc.freeze()

@@ -57,6 +57,8 @@ def ingest(
     Recordings may have any name and length: the sources in them are found by listening.
     """
     with command(as_json) as out:
+        if route.endswith("-"):
+            raise UsageError(f'the shell took the ">" of the route as a redirection; quote it: --route "{route}>..."')
         condition = _given(route=route, injection=injection, mode=mode, denoising=denoising)
         about = _given(label=label, language=language, generator=generator)
         are_sources = about or "{language}" in pattern or any(path.endswith(".lst") for path in paths or [])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..audio.decode import audio_files
 from ..files import PathLike
-from ..findings import Finding, Result, UsageError, stop_on_errors
+from ..findings import Finding, Result, UsageError, some, stop_on_errors
 from ..randomness import digest
 from ..recipe import Recipe
 from ..schema import columns
@@ -34,6 +34,8 @@ def given_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
         if not (found := audio_files(path) if path.is_dir() else [path] * path.is_file()):
             raise UsageError(f"{name} {'holds no audio files' if path.is_dir() else 'is not a file'}; check the path")
         files += found
+    if garbled := [file for file in files if any("\ud800" <= letter <= "\udfff" for letter in str(file))]:
+        raise UsageError(f"these names are not valid Unicode, so no table can hold them; rename them: {some(garbled)}")
     return list(dict.fromkeys(files))
 
 

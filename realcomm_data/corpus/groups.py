@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
 from .read import Corpus
-from .spelling import fold
+from .spelling import shared_value
 
 Link = tuple[str, str]  # a column, or "sound", and the value that is shared
 
@@ -16,10 +16,8 @@ class Groups:
         self._links: dict[str, list[Link]] = defaultdict(list)
         self._holders: dict[Link, list[str]] = defaultdict(list)
         for column in corpus.recipe["split"]["group_by"]:
-            values = sources[column].tolist()
-            if column == "text":
-                values = [fold(text) for text in values]
-            elif column == "prompt_path":
+            values = [shared_value(column, cell) for cell in sources[column].tolist()]
+            if column == "prompt_path":
                 values = [path and str(corpus.resolve(path)) for path in values]
             pairs = list(zip(sources["source_id"], values, strict=True))
             # A source that served as a prompt belongs with the utterances cloned from it.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..files import PathLike
 from ..findings import DataError, Finding, UsageError, count, require_choice, some, stop_on_errors
+from ..randomness import digest
 from ..tables import read_text
 from .adding import Ingest, add_rows, checked_rows, given_files, path_cell
 from .faults import unknown_sources
@@ -15,6 +16,7 @@ from .read import Corpus, read_corpus
 
 CALL_FIELDS = ("source_id", "route", "caller", "receiver", "configuration", "injection", "mode", "denoising")
 SOURCE_FIELDS = ("source_id", "label", "language", "generator", "speaker_id", "split")
+PHONE_NUMBER = re.compile(r"\d{10}|[@+]\s*\d[\d\s-]{5}|(?<![\d-])\d{3}\)?[ .-]\d{3,4}[ .-]\d{4}(?!\d)")
 Cells = dict[str, str]
 
 
@@ -46,6 +48,8 @@ def ingest_sources(
         cells, findings = _seed_tts(read, lists, audio)
     else:
         cells, findings = _matching(read, audio, pattern or "{source_id}.*", SOURCE_FIELDS)
+        for found in cells:
+            found["source_id"] = _public_id(found["source_id"])
     rows = checked_rows([about | found for found in cells], "source", read.recipe)
 
     # Generators name their outputs after the same sentences.
@@ -61,6 +65,11 @@ def ingest_sources(
         message = f"these files would share a source_id: {some(repeated['path'])}; rename them, or give --pattern"
         raise DataError([Finding("duplicate-id", message, paths=tuple(repeated["path"]))])
     return add_rows(read, "source", rows, findings)
+
+
+def _public_id(name: str) -> str:
+    """Ids are published, so a name that may hold a phone number is replaced by its digest."""
+    return f"s{digest(name)[:12]}" if PHONE_NUMBER.search(name) else re.sub(r"\s+", "_", name)
 
 
 def readable_corpus(corpus: PathLike) -> Corpus:

@@ -39,6 +39,13 @@ def fold(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def shared_value(column: str, cell: str) -> str:
+    """The form in which two sources' cells count as the same."""
+    if column == "speaker_id":
+        return unicodedata.normalize("NFKC", cell).casefold()
+    return fold(cell) if column == "text" else cell
+
+
 def spellers(recipe: Recipe) -> dict[str, Callable[[str], str]]:
     """For each column with a fixed vocabulary or form, the function that puts a cell into it."""
     device = _speller(recipe["devices"])

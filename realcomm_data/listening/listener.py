@@ -110,7 +110,7 @@ def _batched(clips: Sequence[Clip], lanes: Sequence[str]) -> Iterator[list[int]]
     by_lane: dict[str, list[list[int]]] = defaultdict(lambda: [[]])
     for together in by_file.values():
         batches = by_lane[lanes[together[0]]]
-        if len(batches[-1]) >= BATCH:
+        if len(batches[-1]) >= (BATCH if clips[together[0]].is_call else BATCH // 2):
             batches.append([])
         batches[-1] += together
     return (batch for batches in by_lane.values() for batch in batches)

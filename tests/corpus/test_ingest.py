@@ -110,3 +110,10 @@ def test_sources_come_from_folders_and_seed_tts_lists(tmp_path, cli):
     assert list(sources.index) == ["F5-TTS-a", "F5-TTS-b", "a", "b", "c.1"]
     assert sources.loc["F5-TTS-a", ["label", "text", "prompt_id"]].tolist() == ["spoof", "=One", "p"]
     assert cli("ingest", corpus, tmp_path / "f5").exit_code == 2
+
+
+def test_a_source_named_by_a_recorder_gets_another_id(mini):
+    for name in ("张三@13800138000_20260101120000", "Call 415-555-0100", "1688-142285-0003", "take 2"):
+        write_audio(mini / f"new/{name}.wav", [0.1])
+    added = rc.ingest_sources(mini, mini / "new", label="bonafide", language="zh").added["source_id"]
+    assert sorted(name[0] if len(name) == 13 else name for name in added) == ["1688-142285-0003", "s", "s", "take_2"]

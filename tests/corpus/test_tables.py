@@ -150,7 +150,7 @@ def test_a_caller_cannot_have_both_a_switch_and_none(mini):
 
 @pytest.mark.parametrize(("header", "codes"), [("Speaker", ["leak-group"]), ("speker_id", ["schema"])])
 def test_a_misnamed_speaker_column_is_never_ignored(mini, header, codes):
-    edit_rows(mini, "sources", {11: {"speaker_id": "voice0"}})
+    edit_rows(mini, "sources", {11: {"speaker_id": "Voice0"}})
     path = mini / "manifests/sources.csv"
     path.write_text(path.read_text().replace("speaker_id", header))
     assert error_codes(rc.validate_corpus(mini)) == codes
