@@ -4,6 +4,7 @@ A jitter buffer stalls and then catches up, so the path may slip a frame, or jum
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Alignment:
         """The score before averaging: a long match is worth more than a short one."""
         return self.score * float(self.speech.sum())
 
+    @cached_property
     def heard_share(self) -> float:
         """The share of the source's speech around which the match is near its usual strength."""
         total = self.speech.sum()
@@ -74,15 +76,16 @@ class Alignment:
 
 
 def align(source: Fingerprint, recording: Fingerprint, all_lags: bool = True) -> Alignment:
-    """Looks first at the lags at which one lies within the other, and at all lags if that finds little."""
+    """Looks first at the lags at which one lies within the other, and at all lags if that finds less than all."""
     played, heard = source.frames.astype(np.int16), np.zeros((BINS, len(recording) + LANES), np.int16)
     heard[:, : len(recording)] = recording.frames[:, 0].T
     spare = len(recording) - len(source)
     for lags in ((min(spare, 0) - EARLY_FRAMES, max(spare, 0) + LATE_FRAMES), (-len(source), len(recording))):
         total, columns, along = _best_path(played, heard, source.speech, *lags)
-        if (score := float(total / NORM**2 / max(source.speech.sum(), 1))) >= BEYOND_CHANCE or not all_lags:
+        match = Alignment(float(total / NORM**2 / max(source.speech.sum(), 1)), columns, along / NORM**2, source.speech)
+        if not all_lags or (match.score >= BEYOND_CHANCE and match.heard_share >= 0.95):
             break
-    return Alignment(score, columns, along / NORM**2, source.speech)
+    return match
 
 
 @compiled(fastmath={"nnan", "ninf", "nsz"})

@@ -118,7 +118,7 @@ def _verified(library: Library, source: int, sound: Fingerprint, begin_s: float,
         first, last = begin_s + match.start_lag_s(), begin_s + match.end_lag_s()
         spoken = np.flatnonzero(match.speech >= 0.5) / FRAMES_PER_S
         speech_s = (max(first + spoken[0], 0), last + spoken[-1])
-        yield Hit(match.evidence, round(score, 3), source, channel, first, last, speech_s, match.heard_share())
+        yield Hit(match.evidence, round(score, 3), source, channel, first, last, speech_s, match.heard_share)
 
 
 def _without_overlaps(hits: list[Hit]) -> list[Hit]:

@@ -27,7 +27,7 @@ def pair(samples: np.ndarray, rate: int, clip: Clip, library: Library) -> tuple[
     evidence: dict[str, Any] = {
         "match_score": _rounded(match),
         "offset_s": round(match.start_lag_s(), 3),
-        "heard_share": round(match.heard_share(), 3),
+        "heard_share": round(match.heard_share, 3),
         "speech_frames": float(source.speech.sum()),
     }
     rivals = set(clip.rivals)

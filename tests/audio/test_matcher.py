@@ -26,7 +26,7 @@ def test_a_stall_and_a_catch_up_keep_the_match():
     heard = over_a_line(np.concatenate([SOURCE[: 2 * RATE], np.zeros(int(1.1 * RATE)), hurried, SOURCE[4 * RATE :]]))
     found = match(SOURCE, heard)
     assert found.score > 0.5
-    assert found.heard_share() > 0.95
+    assert found.heard_share > 0.95
     assert (found.start_lag_s(), found.end_lag_s()) == pytest.approx((0.2, 0.85), abs=0.04)
 
 
@@ -35,7 +35,7 @@ def test_a_stall_and_a_catch_up_keep_the_match():
 def test_half_missing_is_half_heard(lost, muted):
     heard = SOURCE.copy()
     heard[lost] = 0
-    assert match(SOURCE, over_a_line(heard if muted else np.delete(heard, lost))).heard_share() == pytest.approx(
+    assert match(SOURCE, over_a_line(heard if muted else np.delete(heard, lost))).heard_share == pytest.approx(
         0.5, abs=0.12
     )
 

@@ -76,7 +76,7 @@ def _predict(block: np.ndarray, differences: np.ndarray, folded: np.ndarray) -> 
             total = np.uint32(total + np.uint32(abs(result[index])))
         if total >= least:
             break
-        best, least = order, total
+        best, least = order, int(total)
     residual = differences[best]
     for index in range(count):
         folded[index] = np.int32(residual[index] << 1) ^ np.int32(residual[index] >> 31)
@@ -114,7 +114,7 @@ def _rice(values: np.ndarray, parameter: int, out: np.ndarray, at: int, pending:
     stop, done = 1 << parameter, 0
     while done < len(values):
         if done + 4 <= len(values):  # Four numbers nearly always fit in one store.
-            word = bits = 0
+            word = bits = np.int64(0)
             for place in range(4):
                 value = np.int64(values[U(done + place)])
                 width = (value >> parameter) + parameter + 1
