@@ -79,6 +79,16 @@ def time_evaluate(key, trials, folder):
     timed("  four systems, with the page", command("evaluate", key, *files, "--html", folder / "page.html"))
 
 
+def time_large_key(folder, size=680_000):
+    """The size and layout of ASVspoof 5's evaluation protocol."""
+    labels = np.where(np.arange(size) % 5, "spoof", "bonafide")
+    ids = [f"E_{n:010}" for n in range(size)]
+    lines = (f"E_{n % 737:04} {ids[n]} F C{n % 11:02} 1 - AC1 A{n % 16} {labels[n]} -\n" for n in range(size))
+    (folder / "key.tsv").write_text("".join(lines))
+    write_scores(folder / "large.txt", ids, np.random.default_rng(0).normal(2 * (labels == "bonafide")))
+    timed(f"realcomm evaluate, a key of {size:,} trials", command("evaluate", folder / "key.tsv", folder / "large.txt"))
+
+
 def loudness(clips):
     return np.abs(clips[:, :1000]).mean(axis=1)
 
@@ -114,6 +124,7 @@ def main():
         for trials in (make_trials(8), make_trials()):
             trials.to_csv(folder / "key.csv", index=False)
             time_evaluate(folder / "key.csv", trials, folder)
+        time_large_key(folder)
         if options.release:
             print(options.release)
             time_evaluate(options.release, read_key(options.release).query("split == 'test'"), folder)

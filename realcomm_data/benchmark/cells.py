@@ -114,7 +114,7 @@ def _lines(path: Path) -> pd.Series:
     lines = pd.Series(pd.array(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten(), "str"))
     del text
     lines = lines.set_axis(lines.index + 1).str.strip()
-    lines = lines[~lines.str.match(rf'[,;|"\t ]*$|{COMMENT.pattern}')]
+    lines = lines[~_having(lines, rf'^(?:[,;|"\t ]*$|{COMMENT.pattern})')]
     if lines.empty:
         raise refusal(path, "table-unreadable", "the file is empty; write one trial on each line")
     if len(long := lines.index[lines.str.len() > MAX_LINE]):
@@ -122,18 +122,23 @@ def _lines(path: Path) -> pd.Series:
     return lines
 
 
+def _having(lines: pd.Series, pattern: str) -> np.ndarray:
+    """pandas would match most patterns in Python, line by line."""
+    return np.asarray(pc.match_substring_regex(pa.array(lines), pattern), bool)
+
+
 def _is_plain(body: pd.Series, header: list[str], separator: str) -> bool:
     """Whether every line has a cell under each title, with nothing that needs a spreadsheet's rules."""
     row = re.escape(separator).join([f"[^{separator}\"']+"] * len(header))
-    return all(header) and bool(body.str.fullmatch(row).all())
+    return all(header) and bool(_having(body, f"^{row}$").all())
 
 
 def _split_all(lines: pd.Series, separator: str | None) -> pa.Array:
     """`_split` for each line, in one step where no line has a quotation mark or a path with spaces."""
     if separator:
-        simple = lines.str.contains(separator, regex=False) & ~lines.str.contains('"', regex=False)
+        simple = _having(lines, re.escape(separator)) & ~_having(lines, '"')
     else:
-        simple = ~lines.str.contains(r"[/\\].*\s.*\s|\s.*[/\\].*\s")
+        simple = ~_having(lines, rf"[\s\pZ].*{AUDIO_ENDING}[\s\pZ]") | ~_having(lines, r"[/\\]")
     if not simple.all():
         return pa.array((_split(line, separator) for line in lines), pa.list_(pa.string()), size=len(lines))
     text = pa.table({"": lines})[0].combine_chunks().cast(pa.string())

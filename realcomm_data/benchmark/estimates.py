@@ -60,7 +60,7 @@ def estimate_all(
                 row |= {name: metric(bonafide, spoof) for name, metric in (METRICS | {"eer": metrics.eer}).items()}
                 row["effective_groups"] = effective_groups(labels, groups[part.rows])
                 resampled[key] = GroupedScores(chosen, labels, groups[part.rows], len(group_names))
-            estimates[key] = Estimate(row, len(np.unique(sources[part.rows])))
+            estimates[key] = Estimate(row, len(pd.unique(sources[part.rows])))
     all_draws = resampled_eers(list(resampled.values()), len(group_names), resamples, seed)
     for key, draws in zip(resampled, all_draws, strict=True):
         estimate = estimates[key]

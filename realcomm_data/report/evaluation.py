@@ -62,7 +62,9 @@ def format_evaluation(
 def _runs(evaluation: Evaluation) -> pd.DataFrame:
     def rows() -> Iterator[list[Any]]:
         for system, run in evaluation.runs.items():
-            given = run["input"]
+            if not (given := run.get("input")):
+                yield [system, "logistic regression", "trained", "a table of features"]
+                continue
             window = (
                 f"first {given['length']:,} samples, short clips: {given['pad']}" if given["length"] else "whole clips"
             )

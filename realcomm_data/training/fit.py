@@ -34,9 +34,10 @@ def fit(
     if missing := [name for number, name in enumerate(LABELS) if number not in examples.labels]:
         raise DataError.of("coverage", f"the training data has no {' and no '.join(missing)} row; it needs both labels")
     scaler = _scaler(examples, columns or list(range(examples.values[0].shape[1])), by_language)
-    clips = zip(examples.values, examples.languages, strict=True)
-    values = np.concatenate([scaler(*clip).astype(np.float32) for clip in clips])
     sizes = np.array(list(map(len, examples.values)))
+    values = np.empty((sizes.sum(), len(scaler.columns)), np.float32)
+    for index, place in enumerate(np.split(values, sizes.cumsum()[:-1])):
+        place[:] = scaler(examples.values[index], examples.languages[index])
     weights = np.ones(len(sizes)) if weights is None else weights
     weights = weights / np.bincount(examples.labels, weights)[examples.labels]
     labels, weights = examples.labels.repeat(sizes), (weights / sizes).repeat(sizes)
@@ -53,11 +54,11 @@ def domain_weights(n_digital: int, n_calls: int, call_share: float) -> np.ndarra
 
 
 def _scaler(examples: Examples, columns: list[int], by_language: bool) -> Scaler:
-    table = pd.DataFrame(np.concatenate([values[:, columns] for values in examples.values]), copy=False)
+    table = pd.DataFrame(np.concatenate(examples.values), copy=False)
 
     def moments(rows: pd.DataFrame, otherwise: np.ndarray) -> np.ndarray:
         # Column by column, because a whole table of frames in float64 would double the peak memory.
-        each = (column.astype(float) for _, column in rows.items())
+        each = (rows[column].astype(float) for column in columns)
         mean, deviation = np.array([(column.mean(), column.std(ddof=0)) for column in each]).T
         varies = deviation > 1e-6 * np.abs(mean)
         return np.where([~np.isnan(mean), varies], [mean, deviation], otherwise)

@@ -14,6 +14,7 @@ from ..files import PathLike, write_file
 from ..findings import DataError, UsageError
 from ..randomness import digest
 from .features import KINDS, Features
+from .sheets import check_writable
 
 FORMAT = "realcomm-detector"
 FORMAT_VERSION = 1
@@ -125,6 +126,7 @@ def is_model(path: PathLike) -> bool:
 
 
 def check_model_path(path: Path) -> None:
+    check_writable(path)
     if path.exists() and not is_model(path):
         raise UsageError(f"{path} exists and is not a model from `realcomm train`; choose another name")
 

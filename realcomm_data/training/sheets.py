@@ -1,5 +1,6 @@
 """The small tables that training reads and writes."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,16 @@ def read_labelled_files(path: Path) -> list[dict[str, Any]]:
     return table.assign(id=table["path"], audio=files).to_dict("records")
 
 
+def check_writable(path: Path) -> None:
+    """Called before the work, so that a wrong destination does not cost an hour of it."""
+    place = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (place.is_dir() and os.access(place, os.W_OK)):
+        raise UsageError(f"{place} is {'read-only' if place.is_dir() else 'not a folder'}; choose another --out")
+
+
 def check_table_path(path: Path, columns: Iterable[str]) -> None:
     """Only an earlier output with the very same columns may be replaced."""
+    check_writable(path)
     header = f"{','.join(columns)}\n".encode()
     if path.is_file():
         with path.open("rb") as file:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..audio.decode import RATE
 from ..benchmark.leaks import MARK_LENGTH
@@ -18,7 +19,7 @@ from .model import Detector, check_model_path
 from .pool import Fold, training_pool
 
 # Drawn evenly from the clips. It bounds time and memory, whatever the size of the data.
-MOST_FRAMES = 160_000
+MOST_FRAMES = 100_000
 
 
 @dataclass(kw_only=True)
@@ -80,6 +81,18 @@ def train(
     weights = domain_weights(data.n_digital, data.n_calls, call_share)
     most_rows = np.ceil(MOST_FRAMES * weights).astype(int)
     examples = extract(data, chosen, most_rows=most_rows, **options)
+    training = {
+        "setting": setting,
+        "fold": None if fold is None else str(fold[1]),
+        "seed": seed,
+        "n_digital": int(data.n_digital // draws),
+        "draws": int(draws),
+        "n_calls": data.n_calls,
+        "call_share": float(call_share) if data.n_calls else 0.0,
+    }
+    # Fitting is the peak of memory, and needs none of the release's metadata.
+    del pool, data
+    pa.default_memory_pool().release_unused()
     detector = fit(
         chosen, examples, weights, columns=columns, by_language=by_language, components=components, seed=seed
     )
@@ -89,15 +102,7 @@ def train(
 
         detector.names = [list(FEATURES)[column] for column in detector.scaler.columns]
     detector.trained_on = sorted({digest[:MARK_LENGTH] for digest in examples.digests})
-    detector.training = {
-        "setting": setting,
-        "fold": None if fold is None else str(fold[1]),
-        "seed": seed,
-        "n_digital": int(data.n_digital // draws),
-        "draws": int(draws),
-        "n_calls": data.n_calls,
-        "call_share": float(call_share) if data.n_calls else 0.0,
-    }
+    detector.training = training
     if path:
         detector.save(path)
     return Trained(detector=detector, path=path)

@@ -1,5 +1,6 @@
 import contextlib
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -151,3 +152,12 @@ def test_every_wrong_trial_is_named():
         attach_scores(key, pd.Series([1.0, 2, 3], ["a", "x/a.wav", "z"]), "test")
     found = {finding.code: finding.ids for finding in refused.value.findings}
     assert found == {"trial-unknown": ("z",), "trial-repeated": ("a",), "trial-missing": ("b", "c")}
+
+
+@pytest.mark.parametrize("separator", [None, ",", "\t", "|"])
+def test_splitting_all_lines_at_once_agrees_with_one_by_one(separator):
+    rng = np.random.default_rng(0)
+    pieces = ["a", "0.5", "/x/y", ".wav", "\\", '"', "语", " ", " ", "\u00a0", "\u3000", "\t", ",", "|"]
+    for _ in range(150):
+        line = f"{rng.choice(pieces[:3])}{''.join(rng.choice(pieces, 5))}z"
+        assert cells._split_all(pd.Series([line]), separator).to_pylist() == [cells._split(line, separator)]

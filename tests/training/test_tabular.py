@@ -28,7 +28,9 @@ def test_turn_scores_fuse_with_acoustic_ones_and_beat_both(calls, cli, tmp_path)
     trained = cli("train", turns, "--key", key, "--out", model, "--json").json
     assert (trained["n_rows"], trained["columns"]) == (80, ["caller_delay_s", "overlap_s"])
     assert cli("score-table", turns, model, "--out", tmp_path / "timing.txt").exit_code == 0
-    result = cli("evaluate", key, tmp_path / "acoustic.txt", tmp_path / "timing.txt", "--fuse", "--json")
+    files = [tmp_path / "acoustic.txt", tmp_path / "timing.txt"]
+    result = cli("evaluate", key, *files, "--fuse", "--html", tmp_path / "page.html", "--json")
+    assert "a table of features" in (tmp_path / "page.html").read_text()
     *alone, fused = [row["eer"] for row in result.json["results"] if row["by"] is None]
     assert fused < 0.05 < 0.2 < min(alone)
 

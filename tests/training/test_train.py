@@ -48,6 +48,13 @@ def test_training_calls_mend_a_channel_that_defeats_the_digital_model(planted):
     assert eer_of(adapted, calls) < 0.1
 
 
+def test_gain_and_a_fixed_filter_leave_the_score_alone(planted):
+    detector = rc.train(planted, components=2).detector
+    clips = [row["audio"] for row in rc.load(planted, "digital", "test")]
+    plain, coloured = detector(clips), detector([scipy.signal.lfilter([3, 1], 1, clip) for clip in clips])
+    assert np.abs(plain - coloured).max() < 0.1 * plain.std()
+
+
 def test_a_saved_model_is_plain_json_that_scores_the_same_and_survives_odd_clips(planted, tmp_path):
     trained = rc.train(planted, tmp_path / "model.json", components=2, by_language=True)
     assert json.loads(trained.path.read_text())["training"]["n_digital"] == 24
@@ -159,6 +166,13 @@ def test_a_file_that_is_not_a_model_is_neither_replaced_nor_loaded(planted, tmp_
         with pytest.raises(rc.UsageError, match="not a model"):
             attempt()
     assert path.read_text() == "{}"
+
+
+@pytest.mark.parametrize("words", [["train"], ["few-shot"], ["folds", "--leave-out", "language"]])
+def test_a_destination_that_cannot_be_written_is_refused_before_any_work(cli, tmp_path, words):
+    (tmp_path / "file").touch()
+    result = cli(*words, tmp_path / "no release", "--out", tmp_path / "file" / "out")
+    assert "is not a folder" in result.stderr
 
 
 def test_training_imports_neither_librosa_nor_torch(planted):
