@@ -1,10 +1,11 @@
 """An epoch of 64,600-sample batches: `load` against stock datasets and Lhotse Shar, from FLAC and from WAV.
 
-    python benchmarks/loading.py RELEASE [--clips 2000] [--cpu]
+    python benchmarks/loading.py RELEASE [--clips 3600] [--formats wav] [--cpu]
 
 The same calls are written as a FLAC and a WAV release and as Shar of both kinds. Each peer runs in a PyTorch
 DataLoader with a worker a core and, unless it is bound by decoding, with none; its faster time counts.
-Imports and first calls are left out; opening the data is counted.
+Imports are left out, and opening the data is counted. `load` is timed twice: as the first epoch of a new process,
+which includes loading its compiled FLAC decoder, and as a later one. The peers are timed only when warm.
 Needs the dev extra, and torchcodec for datasets' decoder.
 """
 
@@ -38,6 +39,15 @@ from realcomm_data.release.reader import Reader
 from realcomm_data.release.shards import write_shard
 
 LENGTH, BATCH = 64_600, 32
+FIRST_EPOCH = f"""
+import sys, time
+from realcomm_data import load
+release, shuffle, clock = sys.argv[1], sys.argv[2] == "True", getattr(time, sys.argv[3])
+start = clock()
+for batch in load(release, split="all", length={LENGTH}).batches({BATCH}, shuffle=shuffle):
+    pass
+print(clock() - start)
+"""
 
 
 def rewrite(release, out, clips, ending):
@@ -113,6 +123,11 @@ def epoch(batches, clock):
     return clock() - start, total
 
 
+def first_epoch(release, shuffle, clock):
+    name = "process_time" if clock is cpu_seconds else "perf_counter"
+    return float(subprocess.check_output([sys.executable, "-c", FIRST_EPOCH, release, str(shuffle), name]))
+
+
 def compare(release, scratch, clips, ending, clock):
     folder, tars = scratch / ending, scratch / f"shar-{ending}"
     files = rewrite(release, folder, clips, ending)
@@ -127,29 +142,33 @@ def compare(release, scratch, clips, ending, clock):
         batches.close()
     for shuffle in (False, True):
         seconds, total = epoch(ours(folder, shuffle), clock)
-        line = f"{clips:6,} {ending:4} {'shuffled' if shuffle else 'in order'}  load {clips / seconds:6,.0f} clips/s"
+        first = first_epoch(folder, shuffle, clock)
+        line = f"{clips:6,} {ending:4} {'shuffled' if shuffle else 'in order'}"
+        line += f"  load {clips / first:6,.0f} / {clips / seconds:6,.0f}"
         for name, reader in readers.items():
             theirs, their_total = epoch(reader(shuffle, cpu_count()), clock)
             if theirs < 4 or clips / theirs > 500:  # Otherwise decoding far outweighs what workers cost.
                 theirs = min(theirs, epoch(reader(shuffle, 0), clock)[0])
             assert np.isclose(total, their_total), f"{name} gave other audio"
-            line += f"  |  {name} {clips / theirs:5,.0f}, {theirs / seconds:4.1f}x"
+            line += f"  |  {name} {clips / theirs:5,.0f}, {theirs / first:4.1f}x / {theirs / seconds:4.1f}x"
         print(line, flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path)
-    parser.add_argument("--clips", type=int, default=2000)
+    parser.add_argument("--clips", type=int, default=3600)
+    parser.add_argument("--formats", nargs="+", choices=["flac", "wav"], default=["flac", "wav"])
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is busy")
     options = parser.parse_args()
     clock = cpu_seconds if options.cpu else time.perf_counter
     warnings.simplefilter("ignore")
     for _ in zip(range(40), ours(options.release, False), strict=False):
-        pass  # Far enough to load the compiled FLAC decoder, which a process does once.
+        pass  # Far enough for numba to compile the decoder, which it does once for an installation.
+    print("Clips a second, and times as fast: in a process's first epoch / in a later one")
     gc.freeze()  # Otherwise one collection over torch's and Lhotse's objects outlasts a short epoch.
     for clips in (100, options.clips):
-        for ending in ("flac", "wav"):
+        for ending in options.formats:
             with tempfile.TemporaryDirectory() as scratch:
                 compare(options.release, Path(scratch), clips, ending, clock)
     first = f"import realcomm_data as rc; rc.load({str(options.release)!r}, split='test', length={LENGTH})[0]"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import soxr
 
 from ..audio.decode import to_float
@@ -115,8 +116,10 @@ class Clips(Batched[Row]):
         return self._row(index, self._audio(index, epoch))
 
     def _batch(self, indices: np.ndarray, epoch: int) -> Row:
+        self._reader.expected_clips = len(self)
         if length := self._settings.window.length:
-            audio = np.empty((len(indices), length), np.float32)
+            # Arrow's pool reuses freed batches. Fresh pages from the system cost as much as reading WAV into them.
+            audio = np.frombuffer(pa.allocate_buffer(4 * len(indices) * length), np.float32).reshape(-1, length)
             for index, out in zip(indices.tolist(), audio, strict=True):
                 self._audio(index, epoch, out)
             return self._table(indices, audio)

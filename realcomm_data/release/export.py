@@ -1,5 +1,6 @@
 """`export_release`: a release as files on disk, in the layout that another tool reads."""
 
+import errno
 import json
 import re
 import shutil
@@ -138,6 +139,11 @@ def _filling(out: Path) -> Iterator[Path]:
             yield scratch
             for path in list(scratch.iterdir()):
                 path.rename(out / path.name)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            message = f"{out}: {error.strerror}, so nothing was exported; free some space, or choose another place"
+            raise DataError.of("file-system", message) from error
         finally:
             shutil.rmtree(scratch.parent, ignore_errors=True)
             if not existed:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +21,10 @@ from .shards import SHARD_PATH
 from .verify import verify_release
 
 TAG = re.compile(r"(?!.*\.\.|.*\.lock$|.*\.$)\w[\w.+-]{0,99}", re.ASCII)
-BENCHMARK_NOTE = "Only the test split is published. The audit and its figures cover the whole release it is taken from."
+BENCHMARK_NOTE = (
+    "Only the test split is published here. It is taken from a larger release, whose splits were checked against "
+    "each other. For the warnings and shortcuts of these rows alone, run realcomm audit on them."
+)
 RESUME = "run the command again: the published version is whole, and finished uploads are kept"
 
 
@@ -102,17 +105,27 @@ def publish_release(
 
 
 def _contents(folder: Path, manifest: Manifest, benchmark_only: bool) -> dict[str, Path | bytes]:
-    if not benchmark_only:
+    if not benchmark_only or manifest.splits() == ["test"]:
         texts = {name: (folder / name).read_bytes() for name in (CARD, MANIFEST)}
-    elif shards := manifest.select("all", "test"):
-        # The recipe's pairs of sources may name rows that stay behind.
-        recipe = manifest.recipe | {"audit": manifest.recipe["audit"] | {"distinct": []}}
-        notes = list(dict.fromkeys([BENCHMARK_NOTE, *manifest.audit.get("notes", [])]))
-        manifest = replace(manifest, shards=shards, recipe=recipe, audit=manifest.audit | {"notes": notes})
-        texts = {CARD: render_card(manifest, read_rows(folder, shards)).encode(), MANIFEST: manifest.to_json().encode()}
+    elif "test" in manifest.splits():
+        manifest = _benchmark(manifest)
+        card = render_card(manifest, read_rows(folder, manifest.shards))
+        texts = {CARD: card.encode(), MANIFEST: manifest.to_json().encode()}
     else:
         raise UsageError(f"{folder} has no test split, so it holds no benchmark; leave out --benchmark-only")
     return {**texts, **{shard.path: folder / shard.path for shard in manifest.shards}}
+
+
+def _benchmark(whole: Manifest) -> Manifest:
+    """The test split. The audit's figures count other rows too, so each is dropped or said to be the whole's."""
+    notes = [BENCHMARK_NOTE, *(f"In the larger release: {note}" for note in whole.audit.get("notes", []))]
+    for key, title in {"warnings": "Warnings in", "left_out": "Rows left out of"}.items():
+        if counts := whole.audit.get(key):
+            notes.append(f"{title} the larger release: {', '.join(f'{name} ({n:,})' for name, n in counts.items())}.")
+    audit = {"errors": whole.audit.get("errors", 0), "warnings": {}, "left_out": {}, "notes": notes, "shortcuts": []}
+    # The recipe's pairs of sources may name rows that stay behind.
+    recipe = whole.recipe | {"audit": whole.recipe["audit"] | {"distinct": []}}
+    return Manifest(recipe, whole.select("all", "test"), audit)
 
 
 def _check_contents(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,9 @@ import pyarrow.parquet as pq
 
 from ..findings import DataError, Finding
 from ..schema import LABELS, columns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SHARD_PATH = re.compile(r"data/(digital|call)-(train|dev|test)-[\w-]*[0-9a-f]{16}\.parquet")
 ROW_GROUP_BYTES = 8 * 2**20
@@ -78,23 +81,31 @@ def write_shard(path: Path, rows: pa.Table, clips: Iterable[bytes], schema: pa.S
             writer.write_table(pa.table([made[n] if n in made else part[n] for n in schema.names], schema=schema))
 
 
+def read_shard(folder: Path, shard: Shard) -> tuple[pa.Table, np.ndarray]:
+    """Every column but the audio, and `audio_spans`. Both come from one opening of the file."""
+    with _opened(folder, shard) as file:
+        rows = _without_audio(file)
+        return rows, _spans(file, rows)
+
+
 def read_shard_rows(folder: Path, shard: Shard) -> pa.Table:
     with _opened(folder, shard) as file:
-        return file.read([name for name in file.schema_arrow.names if name != "audio"], use_threads=False)
+        return _without_audio(file)
 
 
 def audio_spans(folder: Path, shard: Shard) -> np.ndarray:
     """Each row's (position, size) of its audio file within the shard. The 4 bytes before it repeat the size."""
     with _opened(folder, shard) as file:
-        sizes = file.read(["audio_size"], use_threads=False)["audio_size"].to_numpy()
-        column = [leaf.path for leaf in file.schema].index("audio.bytes")
-        positions, start = [], 0
-        for index in range(file.num_row_groups):
-            chunk = file.metadata.row_group(index).column(column)
-            ends = np.cumsum(sizes[start : start + chunk.num_values] + 4)
-            positions.append(chunk.data_page_offset + chunk.total_compressed_size - ends[-1] + ends)
-            start += chunk.num_values
-    return np.column_stack([np.concatenate(positions) - sizes, sizes])
+        return _spans(file, file.read(["audio_size"], use_threads=False))
+
+
+def joined_rows(tables: Sequence[pa.Table], shards: Sequence[Shard]) -> "pd.DataFrame":
+    """The shards' rows as one table, with `label` by name and with `split`."""
+    rows = pa.concat_tables(tables)
+    numbers = np.repeat(np.arange(len(shards)), [len(table) for table in tables])
+    rows = rows.append_column("split", pa.array([shard.split for shard in shards]).take(numbers))
+    label = rows.schema.get_field_index("label")
+    return rows.set_column(label, "label", pa.array(LABELS).take(rows["label"])).to_pandas(use_threads=False)
 
 
 def damaged(shard: Shard, problem: str) -> Finding:
@@ -105,12 +116,28 @@ def damaged(shard: Shard, problem: str) -> Finding:
 @contextmanager
 def _opened(folder: Path, shard: Shard) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(folder / shard.path) as file:
+        with pq.ParquetFile(str(folder / shard.path), pre_buffer=False) as file:
             yield file
     except FileNotFoundError as error:
         raise DataError([damaged(shard, "is missing")]) from error
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, LookupError, StopIteration, pa.ArrowException) as error:
         raise DataError([damaged(shard, "cannot be read")]) from error
+
+
+def _without_audio(file: pq.ParquetFile) -> pa.Table:
+    return file.read([name for name in file.schema_arrow.names if name != "audio"], use_threads=False)
+
+
+def _spans(file: pq.ParquetFile, rows: pa.Table) -> np.ndarray:
+    sizes, metadata = rows["audio_size"].to_numpy(), file.metadata
+    column = next(number for number, leaf in enumerate(file.schema) if leaf.path == "audio.bytes")
+    positions, start = [], 0
+    for index in range(metadata.num_row_groups):
+        chunk = metadata.row_group(index).column(column)
+        ends = np.cumsum(sizes[start : start + chunk.num_values] + 4)
+        positions.append(chunk.data_page_offset + chunk.total_compressed_size - ends[-1] + ends)
+        start += chunk.num_values
+    return np.column_stack([np.concatenate(positions) - sizes, sizes])
 
 
 def _row_groups(clips: Iterable[bytes]) -> Iterator[list[bytes]]:

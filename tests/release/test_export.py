@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 from pathlib import Path
 
@@ -151,6 +152,16 @@ def test_a_failed_export_leaves_nothing(awkward, tmp_path):
     flip_a_byte(next(escaping.glob("data/call-*")))
     with pytest.raises(rc.DataError, match="checksum"):
         rc.export_release(escaping, "nemo", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_full_disk_is_named(awkward, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(export, "write_file", full)
+    with pytest.raises(rc.DataError, match="out: No space left on device, so nothing was exported"):
+        rc.export_release(awkward, "nemo", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

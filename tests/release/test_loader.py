@@ -1,8 +1,11 @@
+import io
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -172,6 +175,22 @@ def test_denoising_twins(release):
     assert calls.denoising_matched().metadata["id"].tolist() == expected
     pairs = [(off["id"], on["id"]) for off, on in calls.denoising_pairs()]
     assert pairs == [(name, name.removesuffix("off") + "on") for name in expected if name.endswith("-off")]
+
+
+def test_ctrl_c_inside_the_decoder_is_not_lost(release, monkeypatch):
+    class Interrupted(io.BytesIO):
+        def tell(self):
+            signal.raise_signal(signal.SIGINT)
+            return super().tell()
+
+    monkeypatch.setattr("realcomm_data.release.reader.io", SimpleNamespace(BytesIO=Interrupted))
+    monkeypatch.setattr("realcomm_data.release.reader.COMPILE_AFTER", 10**9)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rc.load(release, split="test")[0]
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def test_resampling(release, whole):

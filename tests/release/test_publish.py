@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -175,6 +177,21 @@ def test_a_benchmark_carries_no_other_split_now_or_in_its_history(hub, versions)
     hub.repos[NAME].commit({})
     with pytest.raises(rc.DataError, match="train rows in its history"):
         rc.publish_release(versions[0], NAME, benchmark_only=True)
+
+
+def test_a_benchmark_card_gives_no_figure_of_absent_rows_as_its_own(hub, versions, tmp_path):
+    folder = shutil.copytree(versions[0], tmp_path / "whole")
+    audit = {"warnings": {"coverage": 3}, "left_out": {"audio-silent": 2}, "notes": ["splits share 4 text values."]}
+    manifest = read_manifest(folder)
+    (folder / "release.json").write_text(replace(manifest, audit=manifest.audit | audit).to_json(), "utf-8")
+    rc.publish_release(folder, NAME, benchmark_only=True)
+    card = hub.repos[NAME].files()["README.md"].decode()
+    lines = [line for line in card.splitlines() if any(word in line for word in ("coverage", "audio-silent", "4 text"))]
+    assert ["larger release" in line for line in lines] == [True] * 3
+    assert manifest.audit["shortcuts"]
+    assert "Shortcuts" not in card
+    again = rc.publish_release(snapshot_download(NAME, repo_type="dataset"), NAME, benchmark_only=True)
+    assert set(again.files["action"]) == {"keep"}
 
 
 def test_a_dry_run_lists_and_changes_nothing(hub, versions, cli, monkeypatch):
