@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,9 +23,11 @@ from huggingface_hub import HfApi, hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from ..audio.decode import is_audio_name, to_int16
+from ..audio.interrupts import holding_ctrl_c
 from ..findings import DataError, UsageError, use_one_of
 from ..hub_errors import explaining_hub_errors
 from ..recipe import Recipe
+from ..tables import MAX_COLUMNS, read_text
 
 SPLIT = "split"
 MANIFEST = "release.json"
@@ -67,7 +69,8 @@ class Foreign:
         ending = Path(name).suffix.lower() if is_audio_name(Path(name).name) else ".audio"
         if cell.get("array") and cell.get("sampling_rate"):
             samples = to_int16(np.asarray(cell["array"], np.float32).T)
-            soundfile.write(file := io.BytesIO(), samples, cell["sampling_rate"], format="flac")
+            with holding_ctrl_c():
+                soundfile.write(file := io.BytesIO(), samples, cell["sampling_rate"], format="flac")
             return file.getvalue(), ".flac"
         if isinstance(cell.get("bytes"), bytes):
             return cell["bytes"], ending
@@ -100,7 +103,9 @@ def open_foreign(dataset: str, config: str | None, revision: str | None) -> Iter
             HfApi().auth_check(dataset, repo_type="dataset")
             with suppress(RemoteEntryNotFoundError):
                 recipe = _own_recipe(Path(hf_hub_download(dataset, MANIFEST, repo_type="dataset", revision=commit)))
-            parts = _load(dataset, dataset, config or (recipe and "all"), revision=commit)
+            # Apart from the user's own copy, whose CSV cells have other types.
+            cache = str(Path(datasets.config.HF_DATASETS_CACHE, "realcomm-data"))
+            parts = _load(dataset, dataset, config or (recipe and "all"), revision=commit, cache_dir=cache)
         yield Foreign(dataset, parts, recipe, None, commit)
         return
     if revision is not None:
@@ -129,13 +134,32 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
                 raise UsageError(f'{name} has no config "{config}"; {use_one_of(config, configs)}')
             if not config and len(configs) > 1:
                 raise UsageError(f"{name} has the configs {', '.join(configs)}; import each you need with --config")
-        return dict(datasets.load_dataset(path, config or None, **options))
-    except (UsageError, HfHubHTTPError):
+        builder = datasets.load_dataset_builder(path, config or None, **options)
+        _keep_csv_cells(builder)
+        builder.download_and_prepare()
+        return dict(builder.as_dataset())
+    except (UsageError, DataError, HfHubHTTPError):
         raise
     except (datasets.exceptions.DatasetsError, FileNotFoundError, ValueError, RuntimeError, pa.ArrowException) as error:
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         message = f"{name}: `datasets` cannot read it ({cause}); check that load_dataset opens it"
         raise DataError.of("dataset-unreadable", message) from error
+
+
+def _keep_csv_cells(builder: Any) -> None:
+    """`datasets` guesses a CSV's types, which makes 7 of the id 007 and nothing of the speaker NA."""
+    if builder.name == "csv" and builder.info.features is None:
+        builder.config.converters, builder.config.na_filter = dict.fromkeys(range(MAX_COLUMNS), str), False
+    # A folder's metadata.csv has no such option.
+    if read_metadata := getattr(builder, "_read_metadata", None):
+
+        def as_text(file: str, metadata_ext: str = "") -> Iterable[pa.Table]:
+            if metadata_ext != ".csv":
+                return read_metadata(file, metadata_ext)
+            cells = pd.read_csv(io.StringIO(read_text(Path(file))), dtype=str, na_filter=False, index_col=False)
+            return [pa.Table.from_pandas(cells)]
+
+        builder._read_metadata = as_text
 
 
 def _own_recipe(manifest: Path) -> Recipe | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import xxhash
 
-from ..files import PathLike, write_file
-from ..findings import DataError, Finding, Result, count, errors, some, stop_on_errors
+from ..files import PathLike, exclusive, write_file
+from ..findings import DataError, Finding, Result, UsageError, count, errors, some, stop_on_errors
 from ..progress import progress
 from ..randomness import digest
 from ..recipe import Recipe, check_recipe, corpus_recipe, overlay
@@ -47,14 +47,16 @@ def ingest_dataset(
     one of our own releases needs none. Rows that the corpus already has are skipped, and on any fault nothing is added.
     """
     folder, name = Path(corpus).expanduser().absolute(), str(dataset)
-    recipe = corpus_recipe(folder)
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file; name a corpus folder, which may be new")
+    at_start, recipe = _written_files(folder), corpus_recipe(folder)
     check_recipe(recipe, "import", "recipe.toml")
     with open_foreign(name, config, revision) as foreign:
         files: dict[str, str] = {}
         mapping = recipe.get("import", {})
         if foreign.recipe:
             mapping, carried = OWN_MAPPING, _carried_recipe(foreign.recipe, recipe, name)
-            if (folder / "recipe.toml").exists():
+            if folder / "recipe.toml" in at_start:
                 stop_on_errors(list(_recipe_gaps(recipe, carried, name)))
             else:
                 recipe, files["recipe.toml"] = carried, _toml(carried)
@@ -75,8 +77,11 @@ def ingest_dataset(
         if len(table):
             text = csv_text(new[kind])
             files[f"manifests/{kind}s-imported-{digest(text)[:8]}.csv"] = text
-    for path, text in files.items():
-        write_file(folder / path, text)
+    with exclusive(folder / "imported"):
+        if _written_files(folder) != at_start:
+            raise DataError.of("busy", f"{folder} got other tables or a recipe meanwhile; run the command again")
+        for path, text in files.items():
+            write_file(folder / path, text)
     skipped = sum(len(tables[kind]) - len(new[kind]) for kind in KEYS)
     summary = f"Imported {count(len(new['source']), 'source')} and {count(len(new['call']), 'call')} from {name}"
     return Import(
@@ -86,6 +91,12 @@ def ingest_dataset(
         tables=[path for path in files if path.endswith(".csv")],
         summary=summary + (f"; the corpus already had {skipped:,} of its rows" if skipped else ""),
     )
+
+
+def _written_files(folder: Path) -> set[Path]:
+    return {
+        path for pattern in ("recipe.toml", "manifests/sources*", "manifests/calls*") for path in folder.glob(pattern)
+    }
 
 
 def _tables(foreign: Foreign, mapping: Recipe, recipe: Recipe) -> tuple[dict[str, pd.DataFrame], list[Finding]]:

@@ -72,7 +72,7 @@ def saved(rows, folder):
 
 
 def files(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("[!.]*.*")}
 
 
 def check(folder, calls):
@@ -107,6 +107,19 @@ def test_a_grown_dataset_adds_its_new_rows_and_a_changed_one_nothing(foreign, fo
     with pytest.raises(rc.DataError, match="differs from manifests/sources-imported"):
         ingest_dataset(folder, saved([foreign[0] | {"wav": foreign[1]["wav"]}], tmp_path / "theirs"))
     assert files(folder) == before
+
+
+def test_two_imports_at_once_list_no_row_twice(foreign, folder, calls, tmp_path, monkeypatch):
+    def overtaken(path, content):
+        monkeypatch.setattr("realcomm_data.corpus.importing.write_file", write_file)
+        ingest_dataset(folder, saved(foreign[:-1], tmp_path / "others"))
+        write_file(path, content)
+
+    monkeypatch.setattr("realcomm_data.corpus.importing.write_file", overtaken)
+    with pytest.raises(rc.DataError, match="run the command again"):
+        ingest_dataset(folder, saved(foreign, tmp_path / "theirs"))
+    ingest_dataset(folder, tmp_path / "theirs")
+    check(folder, calls)
 
 
 def test_without_a_mapping_the_columns_and_values_are_listed(foreign, tmp_path):
@@ -149,6 +162,21 @@ def test_rows_that_hold_both_versions_as_paths_and_arrays(foreign, folder, calls
     write_file(folder / "recipe.toml", recipe)
     ingest_dataset(folder, tmp_path / "theirs")
     assert set(check(folder, calls).sources["split"]) == {""}
+
+
+@pytest.mark.parametrize("layout", ["audiofolder", "csv", "hub"])
+def test_csv_cells_are_read_as_written(layout, hub, foreign, tmp_path):
+    header = f"{'audio' if layout == 'csv' else 'file_name'},source_id,label,language,domain,speaker_id,text\n"
+    rows = "a.flac,007,real,en,digital,NA,1.50\nb.flac,7,real,en,digital,01,\nc.flac,1e3,real,en,digital,1,None\n"
+    contents = {f"{name}.flac": row["wav"]["bytes"] for name, row in zip("abc", foreign, strict=False)}
+    contents["test.csv" if layout == "csv" else "metadata.csv"] = (header + rows).encode()
+    for name, content in contents.items():
+        write_file(tmp_path / "theirs" / name, content)
+    hub.repos["them/folder"] = Repo(private=False)
+    hub.repos["them/folder"].commit(contents)
+    sources = ingest_dataset(tmp_path / "corpus", "them/folder" if layout == "hub" else tmp_path / "theirs").sources
+    cells = sources[["source_id", "speaker_id", "text"]].to_numpy().tolist()
+    assert cells == [["007", "NA", "1.50"], ["7", "01", ""], ["1e3", "1", "None"]]
 
 
 def test_a_gated_dataset_needs_the_token_and_reads_no_local_file(hub, foreign, folder, calls, tmp_path, monkeypatch):
