@@ -10,18 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..audio.containers import AudioError
-from ..audio.decode import audio_files, encode, mix_down, open_recording, to_float
+from ..audio.decode import Recording, audio_files, encode, live_channels, mix_down, open_recording, to_int16
 from ..files import PathLike, exclusive, sha256, write_file
 from ..findings import Finding, Result, UsageError, require_choice, some, stop_on_errors
 from ..parallel import Workers
 from .pipeline import RATES, Augment, require_rate
+from .plans import PIECE
 
 MADE_BY = "realcomm augment"
 LONGEST_S = 1_800
-# A file is augmented whole, and this many samples take about 2 GB.
+# A file and its result are each held whole, as 16-bit samples.
 MOST_SAMPLES = 16_000 * LONGEST_S
 MOST_COPIES = 1_000
 MOST_FILES_A_TASK = 16
@@ -153,12 +155,32 @@ def _run(augment: Augment, sample_rate: int | None, work: list[Job]) -> list[tup
     return answers
 
 
+def _mono(recording: Recording) -> np.ndarray:
+    """Mixed down piece by piece, from channels that are chosen once, on samples from all over the file."""
+    if recording.channels == 1:
+        return recording.read()[:, 0]
+    starts = range(0, recording.frames, PIECE)
+    overview = np.concatenate([recording.read(start, start + PIECE)[:: len(starts)].copy() for start in starts])
+    choice = mix_down(overview)[1]
+    channels = live_channels(overview) if choice == "mix" else [int(choice)]
+    mixes = (recording.read(start, start + PIECE)[:, channels].mean(axis=1, dtype=np.float32) for start in starts)
+    return np.concatenate([np.rint(mix).astype(np.int16) for mix in mixes])
+
+
+def _joined(pieces: Iterable[np.ndarray], length: int) -> np.ndarray:
+    joined, filled = np.empty(length, np.int16), 0
+    for piece in pieces:
+        joined[filled : filled + len(piece)] = to_int16(piece)
+        filled += len(piece)
+    return joined
+
+
 def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[tuple[Any, ...]]:
     with open_recording(job.source, sample_rate, LONGEST_S) as recording:
         if recording.frames > MOST_SAMPLES:
             limit = f"{MOST_SAMPLES / recording.rate:,.0f} s at {recording.rate:,} Hz"
             raise AudioError("too-large", f"is longer than the limit of {limit}; cut it, or lower --sample-rate")
-        samples, rate = to_float(mix_down(recording.read())[0]), recording.rate
+        samples, rate = _mono(recording), recording.rate
     if not RATES[0] <= rate <= RATES[1]:
         raise AudioError("audio-unreadable", f"has a rate of {rate:,} Hz; add --sample-rate 16000")
     origin = {"made_by": MADE_BY, "source": job.key, "source_sha256": sha256(job.source), "sample_rate": rate}
@@ -168,7 +190,7 @@ def _augment_file(augment: Augment, sample_rate: int | None, job: Job) -> list[t
         # A recording from the user's folders may have changed under the same name.
         settled = output.exists() and not any("file" in step for step in record["steps"])
         if not (reused := settled and record.items() <= _record(output).items()):
-            audio = encode(augment(samples, rate, key=job.key, epoch=epoch), rate, output.suffix[1:])
+            audio = encode(_joined(augment.pieces(record, samples, rate), len(samples)), rate, output.suffix[1:])
             # In this order, a run that is killed never leaves audio that its plan disowns.
             output.unlink(missing_ok=True)
             record["sha256"] = hashlib.sha256(audio).hexdigest()

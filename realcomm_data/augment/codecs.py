@@ -1,5 +1,6 @@
 """Round trips through real codecs, in this process and with their delay removed."""
 
+import gc
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 import soundfile
 
 from ..audio.decode import to_float, to_int16
+from ..audio.interrupts import holding_ctrl_c
 from ..findings import UsageError
 from . import amr
 from .dsp import at_rate, next_rate, resample
@@ -72,6 +74,7 @@ class Sndfile:
                 "run: pip install --force-reinstall --only-binary soundfile soundfile"
             )
 
+    @holding_ctrl_c()
     def __call__(self, samples: np.ndarray, rate: int, *, quality: float | None = None) -> np.ndarray:
         file, squeeze = io.BytesIO(), None if quality is None else 1 - quality
         with soundfile.SoundFile(
@@ -111,4 +114,6 @@ def codec(samples: np.ndarray, rate: int, *, name: str, **settings: float) -> np
     if name == "mp3" and settings["kbps"] < 32:
         inner = min(inner, 24_000)  # Higher rates have no such bit rate, and LAME would pick another in silence.
     round_trip: Callable[..., np.ndarray] = chosen.round_trip
-    return at_rate(samples, rate, inner, partial(round_trip, rate=inner, **settings), chosen.delay)
+    heard = at_rate(samples, rate, inner, partial(round_trip, rate=inner, **settings), chosen.delay)
+    gc.collect(0)  # PyAV's encoder leaves a reference cycle that holds the clip, in memory that Python does not count.
+    return heard

@@ -1,7 +1,7 @@
 """RealComm-Aug as one callable."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,8 +63,13 @@ class Augment:
         waveform = _waveform(samples)
         if not waveform.size:
             return waveform.copy()
-        channels = [apply_plan(plan, channel, int(sample_rate), self._sounds) for channel in np.atleast_2d(waveform)]
-        return channels[0] if waveform.ndim == 1 else np.stack(channels)
+        channels = [list(self.pieces(plan, channel, int(sample_rate))) for channel in np.atleast_2d(waveform)]
+        pieces = [piece for channel in channels for piece in channel]
+        return (np.concatenate(pieces) if pieces[1:] else pieces[0]).reshape(waveform.shape)
+
+    def pieces(self, plan: Plan, mono: np.ndarray, sample_rate: int) -> Iterator[np.ndarray]:
+        """What `apply` gives for a drawn plan and one float32 or int16 channel, a part at a time and unchecked."""
+        return apply_plan(plan, mono, sample_rate, self._sounds)
 
     def transform(self, epoch: int = 0, *, audio: str = "audio", key: str | None = "id") -> Callable[[Batch], Batch]:
         """A function for a Hugging Face dataset's `with_transform`, keyed by a column unless `key` is None.

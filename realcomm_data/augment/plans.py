@@ -4,12 +4,14 @@ A plan is JSON: a scenario, and steps that each name a stage, an operation and a
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ..audio.decode import to_float
 from ..findings import UsageError, require_choice, some
 from ..randomness import generator
 from ..recipe import Recipe, check_recipe
@@ -23,6 +25,10 @@ Step = dict[str, Any]
 Operation = Callable[..., np.ndarray]
 
 PLAN_VERSION = 1
+# A chain holds about 17 copies of what it works on, so longer audio is done in pieces of at most this many samples.
+PIECE = 2**20
+# Each piece starts early, for its reverberation to build up and its suppressor to settle, and fades into the next.
+RUN_UP_S, FADE_S = 2, 0.02
 # In the order in which a stage runs them.
 OPERATIONS: dict[str, Operation] = {
     operation.__name__: operation
@@ -39,6 +45,8 @@ RECORDED: dict[str, tuple[str, Operation]] = {
     "noise": ("noise", environment.recorded_noise),
     "response": ("devices", environment.recorded_response),
 }
+# Their seeds draw events in time. The others' draw a room or a device, which all pieces share.
+NEVER_REPEATING = ("noise", "capture_noise", "packet_loss", "jitter")
 
 
 def draw_plan(recipe: Recipe, sounds: Mapping[str, Sounds], token: str) -> Plan:
@@ -55,10 +63,27 @@ def draw_plan(recipe: Recipe, sounds: Mapping[str, Sounds], token: str) -> Plan:
     return {"version": PLAN_VERSION, "scenario": scenario, "steps": steps}
 
 
-def apply_plan(plan: Plan, samples: np.ndarray, rate: int, sounds: Mapping[str, Sounds]) -> np.ndarray:
+def apply_plan(plan: Plan, samples: np.ndarray, rate: int, sounds: Mapping[str, Sounds]) -> Iterator[np.ndarray]:
+    """The result for float32 or int16 samples, in consecutive pieces of equal length."""
+    edges = np.linspace(0, len(samples), -(-len(samples) // PIECE) + 1, dtype=int).tolist()
+    fade, overhang = round(FADE_S * rate), np.zeros(0, np.float32)
+    for number, (start, stop) in enumerate(pairwise(edges)):
+        first = max(start - RUN_UP_S * rate, 0)
+        piece = samples[first : stop + 4 * fade]
+        piece = _apply_steps(plan, to_float(piece) if piece.dtype == np.int16 else piece, rate, sounds, number)
+        kept = piece[start - first : stop - first]
+        if number:
+            kept[:fade] += (overhang - kept[:fade]) * np.linspace(1, 0, fade, dtype=np.float32)
+        overhang = piece[stop - first :][:fade]
+        yield kept
+
+
+def _apply_steps(plan: Plan, samples: np.ndarray, rate: int, sounds: Mapping[str, Sounds], piece: int) -> np.ndarray:
     result = samples
     for step in plan["steps"]:
         operation, arguments = _operation(step), _given(step)
+        if step["operation"] in NEVER_REPEATING:
+            arguments["seed"] += piece
         if "file" in arguments:
             kind = RECORDED[step["operation"]][0]
             if kind not in sounds:

@@ -95,6 +95,26 @@ def test_wrong_usage_writes_nothing(speech, tmp_path, cli, words):
     assert not (tmp_path / "out").exists()
 
 
+def test_long_audio_is_done_in_pieces_without_seams_or_repeats(tmp_path, monkeypatch):
+    rate, piece = 16_000, 40_000
+    tone = 0.3 * np.sin(np.arange(3 * piece) * 0.11)
+    room = {"steps": [{"operation": "reverb", "rt60_s": 0.3, "direct_db": 0, "seed": 1}]}
+    whole = rc.Augment().apply(room, tone, rate)
+    for module in ("plans", "batch"):
+        monkeypatch.setattr(f"realcomm_data.augment.{module}.PIECE", piece)
+    assert rc.Augment().apply(room, tone, rate) == pytest.approx(whole, abs=0.01)
+    hiss = rc.Augment().apply({"steps": [{"operation": "capture_noise", "snr_db": 20, "seed": 1}]}, tone, rate) - tone
+    assert np.abs(np.corrcoef(hiss.reshape(3, -1)) - np.eye(3)).max() < 0.05
+    assert hiss.reshape(3, -1).std(axis=1) == pytest.approx(tone.std() / 10, rel=0.05)
+
+    # The second channel is silent for a whole piece, and is mixed in there too.
+    soundfile.write(tmp_path / "two.wav", np.column_stack([tone, tone * (np.arange(len(tone)) > piece)]), rate)
+    augment = rc.Augment({"scenarios": {"unchanged": 0}})
+    output = rc.augment_files(tmp_path / "two.wav", tmp_path / "out", augment, jobs=1).files["output"][0]
+    expected = augment(read_audio(tmp_path / "two.wav"), rate, key="two.wav")
+    assert np.abs(soundfile.read(output)[0] - expected).max() <= 1 / 32768
+
+
 def test_a_file_past_the_limit_is_refused(speech, tmp_path, monkeypatch):
     monkeypatch.setattr("realcomm_data.augment.batch.MOST_SAMPLES", len(NOISE) - 1)
     result = rc.augment_files(speech / "a.wav", tmp_path / "out", jobs=1)

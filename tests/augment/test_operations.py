@@ -1,6 +1,7 @@
 """Each operation's effect, measured on its output."""
 
 import ctypes.util
+import gc
 import os
 import shutil
 import subprocess
@@ -195,9 +196,19 @@ def test_quantisation_leaves_its_levels():
 def test_packet_loss_has_its_rate_and_bursts(loss_rate, burst):
     packets = run("packet_loss", np.ones(160 * 30_000, np.float32), 8000, loss_rate=loss_rate, burst_packets=burst)
     lost = 1 - packets.reshape(-1, 160).mean(axis=1)
-    assert set(lost) == {0, 1}
+    assert np.isin(lost, (0, 1), invert=True).sum() <= 4  # Five pieces fade into each other.
     assert lost.mean() == pytest.approx(loss_rate, rel=0.12)
     assert lost.sum() / (np.diff(lost) > 0).sum() == pytest.approx(burst, rel=0.1)
+
+
+def test_a_codec_leaves_no_audio_for_a_collector_that_seldom_runs():
+    gc.collect()
+    gc.disable()
+    try:
+        rc.Augment().apply({"steps": [{"operation": "codec", "name": "g722"}]}, WHITE, RATE)
+        assert not [item for item in gc.get_objects() if type(item).__module__ == "av.filter.graph"]
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("seed", range(5))
