@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 import realcomm_data as rc
+from realcomm_data.audio.align import align
 from realcomm_data.audio.decode import RATE, read_audio, to_int16
 from realcomm_data.audio.fingerprint import fingerprint
 from realcomm_data.corpus.conditions import Condition, ring_conditions
@@ -12,7 +13,7 @@ from realcomm_data.demo.calls import SWITCHES, simulate
 from realcomm_data.demo.folder import claim, replace_files
 from realcomm_data.demo.speech import utterances
 from realcomm_data.demo.voices import VOCODERS, speak
-from realcomm_data.listening.twins import SUSPECTED, likeness
+from realcomm_data.listening.twins import SUSPECTED
 from realcomm_data.recipe import corpus_recipe
 
 
@@ -24,6 +25,9 @@ def test_the_invented_switches_give_realcomms_totals(tmp_path):
 def test_the_matcher_tells_the_voices_apart_and_knows_them_after_a_call():
     def heard(samples):
         return fingerprint(to_int16(samples), phases=2)
+
+    def likeness(part, whole):
+        return align(part, whole).score
 
     voices = {f"demo {number}": speak(f"demo {number}") for number in range(8)}
     calls = simulate((Condition("samsung", "vivo", "ota_speakerphone", "on"), voices))
