@@ -59,7 +59,8 @@ class Alignment:
         """
         rows, lags, support = self._path()
         last = len(rows) - 1 - np.searchsorted(support[::-1].cumsum(), self._edge(support))
-        recent = slice(max(last - TREND_FRAMES, 0), last + 1)
+        stalls = np.flatnonzero(np.diff(lags[: last + 1]) > 1.5 / FRAMES_PER_S) + 1
+        recent = slice(max(last - TREND_FRAMES, stalls.max(initial=0)), last + 1)
         if np.count_nonzero(support[recent]) < TREND_FRAMES / 4:
             return float(lags[last])
         slope = np.polyfit(rows[recent], lags[recent], 1, w=np.sqrt(support[recent]))[0]

@@ -136,6 +136,7 @@ def _conflict(rules: list[Rule], groups: Groups) -> Finding:
     for rule in sorted(rules, key=lambda rule: rule.call is not None):
         one_of_each.setdefault(rule.allowed, rule)
     first, second = next((a, b) for a, b in combinations(one_of_each.values(), 2) if not a.allowed & b.allowed)
+    first = next((r for r in rules if r.source == second.source and not r.allowed & second.allowed), first)
     steps = groups.chain(first.source, second.source)
     words = [
         "sounds the same as" if column == "sound" else f'shares {column} "{value}" with' for (column, value), _ in steps
