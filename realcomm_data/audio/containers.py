@@ -13,6 +13,8 @@ from typing import IO, Any
 import numpy as np
 import soundfile
 
+from .interrupts import holding_ctrl_c
+
 BLOCK = 2**18
 # Playlists and other formats that point at further files or URLs are not in this list.
 FFMPEG_FORMATS = "wav,w64,flac,mp3,aac,mov,amr,ogg,matroska,asf,caf,aiff,au,nistsphere"
@@ -123,7 +125,8 @@ def _sndfile_stream(file: IO[bytes]) -> Stream:
     file.seek(0)
     try:
         # libsndfile closes a descriptor that it fails to open, so it gets its own.
-        sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
+        with holding_ctrl_c():
+            sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
     except soundfile.LibsndfileError as error:
         raise _unreadable() from error
 
@@ -131,7 +134,9 @@ def _sndfile_stream(file: IO[bytes]) -> Stream:
         with sound:
             try:
                 for _ in range(0, sound.frames, BLOCK):
-                    yield sound.read(BLOCK, "int16" if sound.subtype == "PCM_16" else "float32", always_2d=True)
+                    with holding_ctrl_c():
+                        block = sound.read(BLOCK, "int16" if sound.subtype == "PCM_16" else "float32", always_2d=True)
+                    yield block
             except soundfile.LibsndfileError as error:
                 raise AudioError.cut_short("or damaged part of the way through") from error
 

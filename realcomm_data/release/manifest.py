@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ..files import PathLike
 from ..findings import DataError, UsageError
-from ..schema import DOMAINS, LABELS, SPLITS
-from .shards import Shard, read_shard_rows
+from ..schema import DOMAINS, SPLITS
+from .shards import Shard, joined_rows, read_shard_rows
 
 FORMAT_VERSION = 1
 MANIFEST = "release.json"
@@ -62,6 +61,4 @@ def read_manifest(folder: PathLike) -> Manifest:
 def read_rows(folder: PathLike, shards: Sequence[Shard] | None = None) -> pd.DataFrame:
     """Every column but the audio, in shard order, with `label` by name and with `split`."""
     shards = read_manifest(folder).shards if shards is None else shards
-    rows = pa.concat_tables([read_shard_rows(Path(folder), shard) for shard in shards]).to_pandas()
-    splits = [shard.split for shard in shards for _ in range(shard.rows)]
-    return rows.assign(label=rows["label"].map(dict(enumerate(LABELS))), split=splits)
+    return joined_rows([read_shard_rows(Path(folder), shard) for shard in shards], shards)
