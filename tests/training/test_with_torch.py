@@ -14,7 +14,7 @@ pytestmark = pytest.mark.extended
 def test_the_pytorch_example_adapts_a_network_to_the_calls(planted):
     pytest.importorskip("torch")
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/adapt_pytorch.py"))
-    table = example["experiment"](planted, epochs=8, length=4_000)
+    table = example["experiment"](planted, epochs=16, length=6_000)
     calls = table[table["domain"] == "call"].set_index("system")["eer"]
     assert list(calls.index) == ["F", "A", "T", "A+T"]
     assert calls["T"] < calls["F"]
