@@ -1,6 +1,5 @@
 """The feature sets, and computing them for many clips."""
 
-import gc
 import io
 from dataclasses import dataclass
 from functools import partial
@@ -126,5 +125,4 @@ def _extract(
         if most_rows is not None and len(values) > most_rows[index]:
             values = values[generator(seed, row["id"], "frames").permutation(len(values))[: most_rows[index]]]
         found.append((values, row["label"], row["language"], row["audio_digest"]))
-        gc.collect(0)  # PyAV's encoders leave reference cycles that hold a clip each, unseen by the collector's count.
     return found
