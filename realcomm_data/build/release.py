@@ -106,7 +106,9 @@ def _summary(corpus: Corpus, audit: Audit, findings: list[Finding]) -> dict[str,
         )
     if kept := int((audit.rows["pair_status"] == "kept").sum()):
         notes.append(f"The curators listened to {count(kept, 'call')} that the pair check doubted, and kept them.")
-    warnings = Counter(f.code for f in findings if f.code not in ROW_FAULTS and f.code != "audio-unlisted")
+    warnings = Counter(
+        f.code for f in findings if f.code not in ROW_FAULTS and f.code not in ("audio-unlisted", "table-unused")
+    )
     return {
         "errors": len(errors(findings)),
         "warnings": dict(sorted(warnings.items())),

@@ -1,7 +1,7 @@
 """Adding rows to a corpus: always as a new table, and only rows that it lacks."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +9,13 @@ import pandas as pd
 
 from ..audio.decode import audio_files
 from ..files import PathLike
-from ..findings import Finding, Result, UsageError, some, stop_on_errors
+from ..findings import Finding, Result, UsageError, row_finding, some, stop_on_errors
 from ..randomness import digest
 from ..recipe import Recipe
 from ..schema import columns
 from ..tables import write_csv
 from .cells import cell_problems
+from .faults import switch_faults
 from .read import Corpus, with_conditions
 from .sheets import DERIVED, respelled
 
@@ -71,7 +72,11 @@ def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Findi
             message = f"{path} is not added, as {name} is {listed[name]}; to replace that, set its review to drop"
             findings.append(Finding("already-listed", message, "warning", ids=(name,), paths=(path,)))
     new = rows.loc[pd.Series(is_new, rows.index, bool)]
-    if kind == "call":
+    if kind == "source":
+        stop_on_errors(list(_contradictions(rows, present, corpus)))
+    else:
+        together = pd.concat([present, new.assign(table=None)], ignore_index=True)
+        stop_on_errors([f for f in switch_faults(together, corpus.recipe) if f.table is None][:1])
         new = new.assign(route=new["caller"] + "->" + new["receiver"], caller="", receiver="")
     new = new[[column for column in columns(kind) if column == "review" or new[column].any()]]
     table = None
@@ -85,3 +90,14 @@ def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Findi
             table = table.replace(".csv", "+.csv")
         write_csv(corpus.folder / table, new)
     return Ingest(added=new.reset_index(drop=True), table=table, already_listed=len(rows) - len(new), findings=findings)
+
+
+def _contradictions(rows: pd.DataFrame, sources: pd.DataFrame, corpus: Corpus) -> Iterator[Finding]:
+    files = [str(corpus.resolve(path)) for path in rows["path"]]
+    for listed in sources.merge(rows.assign(file=files), on="file", suffixes=("", "_now")).itertuples():
+        for column in ("label", "language", "generator"):
+            if (was := getattr(listed, column)) != (now := getattr(listed, f"{column}_now")):
+                yield row_finding(
+                    listed, "already-listed", f'{column} is "{was}", not "{now}"; to change it, edit that row'
+                )
+                break

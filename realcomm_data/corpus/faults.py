@@ -52,7 +52,7 @@ def in_calls(calls: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
     start, end = (pd.to_numeric(calls[column], errors="coerce") for column in ("start", "end"))
     for row in calls[end <= start].itertuples():
         yield row_finding(row, "schema", f"end is {row.end}, not after start at {row.start}; correct them, in seconds")
-    yield from _switch_faults(calls, recipe)
+    yield from switch_faults(calls, recipe)
 
     for column in recipe["release"]["columns"]:
         for row, cell in zip(calls.itertuples(), calls[column], strict=True):
@@ -103,7 +103,7 @@ def unlisted_audio(folder: Path, calls: pd.DataFrame, listed: set[str]) -> Itera
         yield Finding("audio-unlisted", message + "ingest or move them", "warning", paths=tuple(paths))
 
 
-def _switch_faults(calls: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
+def switch_faults(calls: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
     valid = calls[calls["denoising"].isin(columns("call")["denoising"]["enum"])]
     valid = valid[valid["configuration"].isin(CONFIGURATIONS) & valid["caller"].isin(recipe["devices"])]
     for (caller, configuration), rows in valid.groupby(["caller", "configuration"]):
@@ -118,6 +118,6 @@ def _switch_faults(calls: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
             usual = switched.mean() >= 0.5
             other = next(rows[switched == usual].itertuples())
             for row in rows[switched != usual].itertuples():
-                problem = f'denoising is "{row.denoising}", but "{other.denoising}" in {other.table} row {other.row}, '
+                problem = f'denoising is "{row.denoising}", but "{other.denoising}" for {other.path}, '
                 problem += f"and {caller} cannot have both a switch and none in {configuration}; correct one of them"
                 yield row_finding(row, "switch-conflict", problem)

@@ -50,6 +50,8 @@ def ingest_sources(
         cells, findings = _matching(read, audio, pattern or "{source_id}.*", SOURCE_FIELDS)
         for found in cells:
             found["source_id"] = _public_id(found["source_id"])
+            if "generator" in found and "label" not in about:
+                found.setdefault("label", "spoof")
     rows = checked_rows([about | found for found in cells], "source", read.recipe)
 
     # Generators name their outputs after the same sentences.

@@ -77,7 +77,8 @@ def playlist_sources(corpus: Corpus) -> pd.DataFrame:
     sources = sources.assign(depth=(strata.cumcount() + 0.5) / strata.transform("size")).sort_values(
         ["new", "depth", "luck"]
     )
-    turn = sources.groupby(cell).cumcount()
+    sources = sources.assign(turn=sources.groupby(cell).cumcount()).sort_values(["new", "turn", "language"])
+    turn = sources.groupby(["split", "label"]).cumcount()
     planned = ~sources["new"]
     for split, turns in turn.groupby(sources["split"]):
         if wanted := math.ceil(corpus.recipe["plan"]["recorded"].get(split, 0) * len(turns) - 1e-9):

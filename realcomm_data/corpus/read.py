@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..files import PathLike
-from ..findings import Result, UsageError, stop_on_errors
+from ..findings import Result, UsageError, errors, stop_on_errors
 from ..recipe import Recipe, corpus_recipe
 from . import faults
 from .conditions import Condition
@@ -39,7 +39,7 @@ def read_corpus(corpus: PathLike) -> Corpus:
     sources, source_columns, findings = read_sheets(folder, "source", recipe)
     calls, call_columns, call_findings = read_sheets(folder, "call", recipe)
     # While a table cannot be read, its sources are not unknown, only unread.
-    all_sources_read = not any(finding.row is None for finding in findings)
+    all_sources_read = not any(finding.row is None for finding in errors(findings))
     stop_on_errors(list(faults.recipe_columns(recipe, source_columns, call_columns, len(sources) > 0)))
     saved, saved_findings = read_saved_splits(folder, set(sources["source_id"]))
     findings += call_findings + saved_findings

@@ -32,6 +32,10 @@ def read_sheets(folder: Path, kind: str, recipe: Recipe) -> tuple[pd.DataFrame, 
         if not any(path.with_suffix(suffix).exists() for suffix in SUFFIXES):
             name = f"manifests/{path.name}"
             findings.append(Finding("table-unreadable", f"{name} is not read; save it as .csv or .xlsx", table=name))
+    for path in sorted((folder / "manifests").glob(f"[!.~]*[-_ ]{kind}s*")):
+        if path.suffix in SUFFIXES and not path.name.lower().startswith(("sources", "calls")):
+            message = f"manifests/{path.name} is not read; to have it read, start its name with {kind}s"
+            findings.append(Finding("table-unused", message, "warning", table=f"manifests/{path.name}"))
     for path in table_files(folder, kind):
         name = f"manifests/{path.name}"
         try:
@@ -45,6 +49,10 @@ def read_sheets(folder: Path, kind: str, recipe: Recipe) -> tuple[pd.DataFrame, 
         required = [c for c in schema["required"] if not (c == "injection" and "configuration" in part)]
         problems = list(_header_problems(list(part), required, own, wanted)) if len(part) else []
         findings += faults + [Finding("schema", f"{name}: {problem}", table=name) for problem in problems]
+        unused = [column for column in part if column not in wanted]
+        if kind == "source" and unused and len(part) and "speaker_id" not in part:
+            message = f"{name} has no speaker_id, and does not use {some(unused)}; if one names the speaker, rename it"
+            findings.append(Finding("columns-unused", message, "warning", table=name))
         found |= set(part)
         if set(required) <= set(part):
             parts.append(part.reindex(columns=wanted, fill_value="").assign(table=name, row=part.index))

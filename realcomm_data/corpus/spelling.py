@@ -23,8 +23,8 @@ SYNONYMS = {
     "configuration": dict(zip(CONFIGURATIONS, ("handset", "speakerphone", "linetomicrophone"), strict=True)),
 }
 HEADERS = {
-    "speaker_id": ("speaker", "speakerid", "spk", "spk_id"),
-    "text": ("transcript", "transcription", "sentence"),
+    "speaker_id": ("speaker", "speakerid", "speaker_name", "spk", "spk_id", "talker", "voice", "voice_id", "说话人"),
+    "text": ("transcript", "transcription", "sentence", "文本"),
     "source_id": ("sourceid", "source"),
     "path": ("file", "filename", "file_name", "file_path", "audio_path"),
     "start": ("start_s", "start_time"),

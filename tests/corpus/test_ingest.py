@@ -117,3 +117,12 @@ def test_a_source_named_by_a_recorder_gets_another_id(mini):
         write_audio(mini / f"new/{name}.wav", [0.1])
     added = rc.ingest_sources(mini, mini / "new", label="bonafide", language="zh").added["source_id"]
     assert sorted(name[0] if len(name) == 13 else name for name in added) == ["1688-142285-0003", "s", "s", "take_2"]
+
+
+def test_what_contradicts_the_corpus_is_not_added(mini):
+    write_audio(mini / "new/s08.wav", [0.1])
+    with pytest.raises(rc.DataError, match="both a switch and none"):
+        rc.ingest_clips(mini, mini / "new", "{source_id}.wav", route="samsung->vivo", injection="ltm", denoising="on")
+    with pytest.raises(rc.DataError, match='language is "en", not "zh"'):
+        rc.ingest_sources(mini, mini / "digital/s00.wav", label="bonafide", language="zh")
+    assert len(list((mini / "manifests").iterdir())) == 2

@@ -201,3 +201,9 @@ def test_the_schemas_serve_any_validator():
         rows = [{k: float(v) if k in ("start", "end") else v for k, v in row.items() if v} for row in rows]
         assert all(map(validator.is_valid, rows))
         assert not all(validator.is_valid(row | breaking) for row in rows)
+
+
+def test_what_is_not_read_is_named(mini):
+    (path := mini / "manifests/sources.csv").write_text(path.read_text().replace("speaker_id", "who"))
+    (mini / "manifests/day2-calls.csv").touch()
+    assert [finding.code for finding in rc.validate_corpus(mini).findings] == ["columns-unused", "table-unused"]
