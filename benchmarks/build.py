@@ -72,6 +72,7 @@ def floor(corpus, out):
         spent[name] = round(1000 * (time.process_time() - start) / len(items), 2)
         return results
 
+    encode(soundfile.read(paths[0], dtype="int16")[0])  # loads the compiled code
     samples = timed("decode", lambda path: soundfile.read(path, dtype="int16")[0], paths)
     encoded = timed("encode FLAC", encode, samples)
     timed(

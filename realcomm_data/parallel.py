@@ -147,7 +147,7 @@ class Workers:
 def _serve() -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit.register(os._exit, 0)  # Taking the interpreter apart would only keep the parent waiting.
+    atexit.register(gc.freeze)  # Collecting garbage on the way out would only keep the parent waiting.
     gc.set_threshold(50_000)
     parent_id, parent = os.getppid(), multiprocessing.parent_process()
 

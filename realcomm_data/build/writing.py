@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
 import xxhash
 
-from ..files import read_span, replacing, sha256, write_file
+from ..files import replacing, sha256, write_file
 from ..findings import DataError
 from ..listening.workspace import Workspace
 from ..release.shards import Shard, write_shard
@@ -40,16 +42,18 @@ def find_written(task: tuple[str, Workspace, Path]) -> Shard | None:
 def write_planned(plan: ShardPlan) -> Shard:
     space, rows = plan.workspace, pa.ipc.open_stream(plan.rows).read_all()
     with replacing(space.scratch / plan.path) as path:
-        clips = (_stored(space.audio(batch), *place) for batch, place in plan.audio)
-        write_shard(path, rows, clips, plan.schema)
+        write_shard(path, rows, _stored(space, plan.audio), plan.schema)
         shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), path.stat().st_size, sha256(path))
     write_file(space.memory(plan.key), json.dumps(asdict(shard)))
     return shard
 
 
-def _stored(path: Path, at: int, size: int, checksum: str) -> bytes:
-    """A power cut can leave a resumed build with files that were never flushed."""
-    if xxhash.xxh3_64_hexdigest(clip := read_span(path, at, size)) != checksum:
-        shutil.rmtree(path.parent, ignore_errors=True)
-        raise DataError.of("work-damaged", "an interrupted build left damaged work, now removed; run the build again")
-    return clip
+def _stored(space: Workspace, places: list[tuple[str, tuple[int, int, str]]]) -> Iterator[memoryview]:
+    for batch, clips in groupby(places, lambda place: place[0]):
+        stored = memoryview(pa.memory_map(str(space.audio(batch))).read_buffer())
+        for _, (at, size, checksum) in clips:
+            # A power cut can leave a resumed build with files that were never flushed.
+            if xxhash.xxh3_64_hexdigest(clip := stored[at : at + size]) != checksum:
+                shutil.rmtree(space.scratch, ignore_errors=True)
+                raise DataError.of("work-damaged", "an interrupted build left damaged work, now removed; run it again")
+            yield clip

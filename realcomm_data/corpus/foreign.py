@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import datasets
 import huggingface_hub
@@ -136,7 +137,9 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
                 raise UsageError(f"{name} has the configs {', '.join(configs)}; import each you need with --config")
         builder = datasets.load_dataset_builder(path, config or None, **options)
         _keep_csv_cells(builder)
-        builder.download_and_prepare()
+        # Audio.encode_example imports torch even when there is nothing to encode.
+        with patch.object(datasets.Audio, "encode_example", _as_stored):
+            builder.download_and_prepare()
         return dict(builder.as_dataset())
     except (UsageError, DataError, HfHubHTTPError):
         raise
@@ -144,6 +147,11 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         message = f"{name}: `datasets` cannot read it ({cause}); check that load_dataset opens it"
         raise DataError.of("dataset-unreadable", message) from error
+
+
+def _as_stored(_: Any, cell: Any) -> dict[str, Any]:
+    parts = cell if isinstance(cell, dict) else {"bytes": cell} if isinstance(cell, bytes) else {"path": str(cell)}
+    return {"bytes": parts.get("bytes"), "path": parts.get("path")}
 
 
 def _keep_csv_cells(builder: Any) -> None:

@@ -56,7 +56,7 @@ def arrow_schema(sample_rate: int, extra_columns: Sequence[str] = ()) -> pa.Sche
     return pa.schema(fields, metadata={"huggingface": json.dumps({"info": {"features": described}})})
 
 
-def write_shard(path: Path, rows: pa.Table, clips: Iterable[bytes], schema: pa.Schema) -> None:
+def write_shard(path: Path, rows: pa.Table, clips: Iterable[memoryview], schema: pa.Schema) -> None:
     """`rows` has every column of the schema, with the file's name in `audio` and no `audio_size`."""
     metadata = [name for name in schema.names if name != "audio"]
     # One plain, uncompressed page of audio to a row group is what `audio_spans` relies on.
@@ -140,8 +140,8 @@ def _spans(file: pq.ParquetFile, rows: pa.Table) -> np.ndarray:
     return np.column_stack([np.concatenate(positions) - sizes, sizes])
 
 
-def _row_groups(clips: Iterable[bytes]) -> Iterator[list[bytes]]:
-    group: list[bytes] = []
+def _row_groups(clips: Iterable[memoryview]) -> Iterator[list[memoryview]]:
+    group: list[memoryview] = []
     size = 0
     for clip in clips:
         group.append(clip)
