@@ -58,14 +58,14 @@ class Alignment:
         A jitter buffer that is still catching up at the last sounds goes on in the pause after them.
         """
         rows, lags, support = self._path()
-        last = len(rows) - 1 - np.searchsorted(support[::-1].cumsum(), self._edge(support))
-        stalls = np.flatnonzero(np.diff(lags[: last + 1]) > 1.5 / FRAMES_PER_S) + 1
+        last = len(rows) - 1 - np.searchsorted(support[::-1].cumsum(), self._edge(support) / 2)
+        stalls = np.flatnonzero(np.diff(lags[: last + 1]) > 2.5 / FRAMES_PER_S) + 1
         recent = slice(max(last - TREND_FRAMES, stalls.max(initial=0)), last + 1)
         if np.count_nonzero(support[recent]) < TREND_FRAMES / 4:
             return float(lags[last])
-        slope = np.polyfit(rows[recent], lags[recent], 1, w=np.sqrt(support[recent]))[0]
+        slope, lag = np.polyfit(rows[recent] - rows[last], lags[recent], 1, w=np.sqrt(support[recent]))
         per_frame = np.clip(slope, -FASTEST_CATCH_UP / FRAMES_PER_S, 0)
-        return float(lags[last] + STILL_CATCHING_UP * per_frame * (len(self.columns) - rows[last]))
+        return float(lag + STILL_CATCHING_UP * per_frame * (len(self.columns) - rows[last]))
 
     def _path(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows = np.flatnonzero(self.columns >= 0)

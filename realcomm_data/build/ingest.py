@@ -100,7 +100,7 @@ def _takes(located: Located, names: list[str], durations: dict[str, float]) -> I
         if source := names[hit.source]:
             start = max(hit.start_s - MARGIN_S, 0)
             end = min(hit.end_lag_s + durations[source] + MARGIN_S, located.duration_s)
-            cells = {"source_id": source, "start": f"{start:.2f}", "end": f"{end:.2f}"}
+            cells = {"source_id": source, "start": f"{start:.3f}", "end": f"{end:.3f}"}
             cells |= {"channel": str(hit.channel)} if located.channels > 1 else {}
             yield source, ((hit.heard_share >= WHOLE, hit.score), cells)
 
