@@ -42,6 +42,7 @@ def usual_scorer(detector):
     def score(samples):
         spectra = scipy.signal.stft(samples, 1, window, 320, 160, 512, boundary=None, padded=False)[2] * window.sum()
         parts = [scipy.fft.dct(np.log10(bank @ np.abs(spectra) ** 2 + 1e-7).T, norm="ortho")]
+        parts[0] -= parts[0].mean(axis=0)
         for _ in range(2):
             parts.append(np.gradient(np.pad(parts[-1], [(1, 1), (0, 0)], "edge"), axis=0)[1:-1])
         frames = detector.scaler(np.hstack(parts), "")

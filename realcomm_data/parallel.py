@@ -27,6 +27,7 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # A model that a worker keeps loaded is no leak.
 }
 _fork_server: Any = None
 
