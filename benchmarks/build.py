@@ -114,6 +114,8 @@ def main(corpus, repeats="3"):
         runs = {name: [] for name in commands}
         for _ in range(int(repeats)):
             for name, command in commands.items():
+                for row in clips(corpus):  # Every run finds the inputs in the page cache.
+                    (corpus / row["path"]).read_bytes()
                 runs[name].append(run(*command))
                 shutil.rmtree(out)
         best = [min(results) for results in runs.values()]

@@ -35,6 +35,8 @@ def measure(original, scratch, rows=None):
         sources = pd.read_csv(corpus / "manifests/sources.csv", dtype=str)
         sources[sources["source_id"].isin(calls["source_id"])].to_csv(corpus / "manifests/sources.csv", index=False)
         calls.to_csv(table, index=False)
+    for path in calls["path"]:  # into the page cache
+        (corpus / path).read_bytes()
     for name in ("validate", "split", "audit"):
         times[name] = run("realcomm", name, corpus)
     times["build, cold"] = run("realcomm", "build", corpus, "--out", out)

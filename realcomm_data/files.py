@@ -41,6 +41,17 @@ def read_span(path: PathLike, position: int, size: int) -> bytes:
         return file.read(size)
 
 
+def quick_digest(path: PathLike) -> str:
+    """Several times quicker than SHA-256, for telling whether a file has changed."""
+    import xxhash
+
+    hasher = xxhash.xxh3_128()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(2**18):
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

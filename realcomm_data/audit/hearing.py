@@ -68,7 +68,7 @@ class Hearing:
     def calls(self, calls: pd.DataFrame) -> pd.DataFrame:
         """The calls with their measurements. `rivals` lists (source_id, score) of others that fit about as well."""
         calls = calls.sort_values(["condition", "source_id"], kind="stable", ignore_index=True)
-        twins, rivals = self._neighbours()
+        twins, rivals = self._neighbours
         sources = [self._place.get(name) for name in calls["source_id"].tolist()]
         clips = [
             clip._replace(source=source, rivals=rivals.get(source, ()))
@@ -82,6 +82,7 @@ class Hearing:
                 record["rivals"] = [(name, score) for index, score in others for name in self.names[index][:1]]
         return _with_records(calls, records)
 
+    @cached_property
     def _neighbours(self) -> tuple[set[tuple[int | None, int]], dict[int | None, tuple[int, ...]]]:
         twins: set[tuple[int | None, int]] = set()
         near: dict[int, dict[int, float]] = defaultdict(dict)

@@ -23,7 +23,7 @@ from ..release.manifest import Manifest
 from ..release.store import building, check_destination, commit
 from ..schema import SPLITS
 from .inspect import ROW_FAULTS, inspect_corpus
-from .sharding import write_shards
+from .sharding import Sharder
 
 
 @dataclass(kw_only=True)
@@ -53,11 +53,12 @@ def build_release(
     audio = read.recipe["audio"]
     with building(folder) as work, Workers(jobs, scheduler) as workers:
         listener = Listener(workers, Workspace(work, audio["sample_rate"], audio["format"], keeps_audio=True))
-        audit = inspect_corpus(read, listener)
+        sharder = Sharder(read.recipe, listener, folder)
+        audit = inspect_corpus(read, listener, sharder.write)
         findings = _with_rows_skipped(audit) if skip_bad else audit.findings
         stop_on_errors(findings)
         rows = audit.rows[audit.rows["left_out"] == ""]
-        shards, written = write_shards(rows, read.recipe, listener, folder)
+        shards = sharder.write(rows)
         summary = _summary(read, audit, findings)
         recipe = {key: value for key, value in read.recipe.items() if key != "import"}
         manifest = Manifest(recipe, shards, summary)
@@ -70,7 +71,7 @@ def build_release(
         counts=counts,
         left_out=summary["left_out"],
         shards=len(shards),
-        shards_written=written,
+        shards_written=sum(shard.path in sharder.written for shard in shards),
         findings=findings,
     )
 

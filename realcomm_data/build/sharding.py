@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
-from ..corpus.conditions import ring_routes
 from ..listening.listener import Listener
 from ..randomness import digest
 from ..recipe import Recipe
@@ -20,25 +19,36 @@ from .writing import ShardPlan, find_written, write_planned
 SHARD_SECONDS = 3 * 3600
 
 
-def write_shards(rows: pd.DataFrame, recipe: Recipe, listener: Listener, release: Path) -> tuple[list[Shard], int]:
-    """All the shards, and how many of them had to be written."""
-    plans, space, workers = list(_plans(rows, recipe, listener)), listener.workspace, listener.workers
-    listener.used_keys |= {plan.key for plan in plans}
-    remembered = [(plan.key, space, release) for plan in plans if space.memory(plan.key).exists()]
-    found = workers.map(find_written, remembered, "Verifying", unit="shard")
-    shards = {shard.path: shard for shard in found if shard}
-    todo = [plan for plan in plans if plan.path not in shards]
+class Sharder:
+    def __init__(self, recipe: Recipe, listener: Listener, release: Path) -> None:
+        self._recipe, self._listener, self._release = recipe, listener, release
+        self._ready: dict[str, Shard] = {}
+        self.written: set[str] = set()
 
-    readers = Counter(batch for plan in todo for batch in {batch for batch, _ in plan.audio})
-    listener.encode_again(readers)
-    for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
-        shards[shard.path] = shard
-        # Audio goes as soon as it is in its shards, so a build needs little more disk than its release.
-        for batch in {batch for batch, _ in plan.audio}:
-            readers[batch] -= 1
-            if not readers[batch]:
-                space.audio(batch).unlink()
-    return [shards[plan.path] for plan in plans], len(todo)
+    def write(self, rows: pd.DataFrame) -> list[Shard]:
+        """The shards of these rows, which are those of whole conditions."""
+        plans = list(_plans(rows, self._recipe, self._listener))
+        space, workers = self._listener.workspace, self._listener.workers
+        self._listener.used_keys |= {plan.key for plan in plans}
+        remembered = [
+            (plan.key, space, self._release)
+            for plan in plans
+            if plan.path not in self._ready and space.memory(plan.key).exists()
+        ]
+        found = workers.map(find_written, remembered, "Verifying", unit="shard")
+        self._ready |= {shard.path: shard for shard in found if shard}
+        todo = [plan for plan in plans if plan.path not in self._ready]
+
+        readers = Counter(batch for plan in todo for batch in {batch for batch, _ in plan.audio})
+        self._listener.encode_again(readers)
+        for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
+            self._ready[shard.path] = shard
+            self.written.add(shard.path)
+            for batch in {batch for batch, _ in plan.audio}:
+                readers[batch] -= 1
+                if not readers[batch]:
+                    space.audio(batch).unlink()
+        return [self._ready[plan.path] for plan in plans]
 
 
 def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[ShardPlan]:
@@ -47,7 +57,6 @@ def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[S
     rows = rows.assign(
         audio=rows["id"] + f".{space.format}",
         label=rows["label"].map(LABELS.index),
-        route_novelty=_novelty(rows, recipe),
         split_order=rows["split"].map(SPLITS.index),
         domain_order=rows["domain"].map(DOMAINS.index),
     ).sort_values(["split_order", "domain_order", "condition", "id"], ignore_index=True)
@@ -70,15 +79,3 @@ def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[S
         key = digest(FORMAT_VERSION, space.settings, split, xxhash.xxh3_128_hexdigest(packed))
         path = f"data/{'-'.join(filter(None, (domain, split, condition, key[:16])))}.parquet"
         yield ShardPlan(key, path, domain, split, condition or None, packed, schema, [audio[i] for i in places], space)
-
-
-def _novelty(rows: pd.DataFrame, recipe: Recipe) -> pd.Series:
-    seen = {route for split in ("train", "dev") for route in ring_routes(recipe["rings"][split])}
-    seen |= {tuple(route.split("->")) for route in set(rows["route"][rows["split"] != "test"]) - {""}}
-    devices = {device for route in seen for device in route}
-
-    def novelty(route: str) -> str:
-        ends = tuple(route.split("->"))
-        return route and ("seen_route" if ends in seen else "unseen_pair" if devices >= set(ends) else "unseen_device")
-
-    return rows["route"].map({route: novelty(route) for route in rows["route"].unique()})

@@ -1,5 +1,6 @@
 """A worker's job: one shard, from its rows and their encoded audio."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from ..files import replacing, sha256, write_file
+from ..files import quick_digest, replacing, write_file
 from ..findings import DataError
 from ..listening.workspace import Workspace
 from ..release.shards import Shard, write_shard
@@ -34,8 +35,8 @@ def find_written(task: tuple[str, Workspace, Path]) -> Shard | None:
     key, workspace, release = task
     if known := workspace.recall(key):
         for folder in (workspace.scratch, release):
-            if (path := folder / known["path"]).is_file():
-                return Shard(**known) if sha256(path) == known["sha256"] else None
+            if (path := folder / known["shard"]["path"]).is_file():
+                return Shard(**known["shard"]) if quick_digest(path) == known["quick"] else None
     return None
 
 
@@ -43,8 +44,12 @@ def write_planned(plan: ShardPlan) -> Shard:
     space, rows = plan.workspace, pa.ipc.open_stream(plan.rows).read_all()
     with replacing(space.scratch / plan.path) as path:
         write_shard(path, rows, _stored(space, plan.audio), plan.schema)
-        shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), path.stat().st_size, sha256(path))
-    write_file(space.memory(plan.key), json.dumps(asdict(shard)))
+        with pa.memory_map(str(path)) as file:
+            data = file.read_buffer()
+            size, strong, quick = data.size, hashlib.sha256(data).hexdigest(), xxhash.xxh3_128_hexdigest(data)
+            del data
+    shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), size, strong)
+    write_file(space.memory(plan.key), json.dumps({"shard": asdict(shard), "quick": quick}))
     return shard
 
 

@@ -14,7 +14,7 @@ import xxhash
 from ..audio.containers import AudioError
 from ..audio.decode import encode, mix_down
 from ..audio.measure import is_silent, measure
-from ..files import replacing, write_file
+from ..files import quick_digest, replacing, write_file
 from ..findings import DataError, Finding
 from ..randomness import digest
 from .clips import Clip, Cut, cut_clips
@@ -122,11 +122,7 @@ def _state(file: str) -> tuple[int, ...] | None:
 
 def _content(file: str) -> str | None:
     """Size and time would be quicker, but a replaced file can keep both."""
-    hasher = xxhash.xxh3_128()
     try:
-        with open(file, "rb", buffering=0) as stream:
-            while chunk := stream.read(2**18):
-                hasher.update(chunk)
+        return quick_digest(file)
     except OSError:
         return None
-    return hasher.hexdigest()

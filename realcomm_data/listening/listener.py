@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -80,6 +80,11 @@ class Listener:
                 found = [pair for answer in answers for pair in answer]
             write_file(self.workspace.memory(key), json.dumps(found))
         return {(min(a, b), max(a, b)): likeness for a, b, likeness in sorted(found, key=lambda pair: pair[2])}
+
+    def holds_audio(self, keys: Iterable[str]) -> bool:
+        """Whether most of these batches were encoded, and not merely remembered."""
+        held = [self.workspace.audio(key).exists() for key in keys]
+        return sum(held) > len(held) / 2
 
     def encode_again(self, keys: Collection[str]) -> None:
         """Bring back the encoded audio of batches that were only remembered."""

@@ -14,6 +14,8 @@ from huggingface_hub import DatasetCard
 from jsonschema import Draft202012Validator
 
 import realcomm_data as rc
+from realcomm_data.build import inspect
+from realcomm_data.listening import clips
 from realcomm_data.schema import load_schema
 
 datasets.config.USE_PARQUET_EXPORT = False
@@ -220,3 +222,21 @@ def test_a_newer_format_is_refused_by_name(mini, out):
     for use in (lambda: rc.load(out, split="test"), lambda: build(mini, out), lambda: rc.run_audit(out, jobs=1)):
         with pytest.raises(rc.DataError, match="format version 99"):
             use()
+
+
+def test_shards_written_early_change_nothing_and_no_file_is_decoded_twice(corpus, release, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(inspect, "WAVE_PER_WORKER", 30)
+    decoded, open_recording = [], clips.open_recording
+    monkeypatch.setattr(
+        clips, "open_recording", lambda path, *rest: (decoded.append(path), open_recording(path, *rest))[1]
+    )
+    copy = shutil.copytree(corpus, tmp_path / "corpus")
+    build(copy, out)
+    assert release_files(out) == release_files(release)
+    assert len(decoded) == len(set(decoded)) == 184
+
+    shutil.copy(copy / "calls/take120.wav", copy / "calls/take159.wav")
+    with pytest.raises(rc.DataError, match="take159"):
+        build(copy, tmp_path / "other")
+    assert release_files(tmp_path / "other") == {}
+    assert build(copy, tmp_path / "other", skip_bad=True).left_out == {"pair-mismatch": 1}
