@@ -18,7 +18,7 @@ TABLES = CODES * len(LATER)
 KEYS = (2 * DIRECTIONS) ** 2
 NO_KEY = KEYS
 WINDOW = 300  # frames of the query that vote together
-LAG_BIN = 4
+LAG_BIN, PLACE_BITS = 4, 12
 _BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * CODES * DIRECTIONS // 128))
 PROJECTION = np.unpackbits(np.frombuffer(_BITS, np.uint8)).reshape(-1, BINS).astype(np.float32) * 2 - 1
 
@@ -103,14 +103,17 @@ def _vote(
         if keys[frame, 0] != NO_KEY:
             for table in range(TABLES):
                 key = keys[frame, table]
-                for place in entries[table, buckets[table, key] : buckets[table, key + 1]]:
-                    votes[(place - frame) // LAG_BIN] += 1
+                for at in range(np.uint64(buckets[table, key]), np.uint64(buckets[table, key + 1])):
+                    votes[np.uint64(entries[table, at] - frame) // np.uint64(LAG_BIN)] += 1
     best, where = np.zeros(len(ends), np.int32), np.zeros(len(ends), np.int64)
     first = 0
     for source in range(len(ends)):
-        for at in range(first, ends[source] // LAG_BIN):
-            if votes[at] + votes[at + 1] > best[source]:
-                best[source], where[source] = votes[at] + votes[at + 1], (at + 1) * LAG_BIN
-        first = ends[source] // LAG_BIN
+        own, after, most = votes[first : ends[source] // LAG_BIN], votes[first + 1 :], np.int32(0)
+        for at in range(len(own)):
+            # Votes in the high bits and the earliest place in the low ones, so that one max finds both.
+            most = max(most, np.int32((np.int32(own[at]) + np.int32(after[at]) << PLACE_BITS) + len(own) - at))
+        best[source] = most >> PLACE_BITS
+        where[source] = (first + len(own) - most % (1 << PLACE_BITS) + 1) * LAG_BIN
+        first += len(own)
     votes[:] = 0
     return best, where

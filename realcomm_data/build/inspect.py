@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from ..audit.checks import FROM_SOURCE, Audit, check_balance, check_rows
-from ..audit.hearing import Hearing
+from ..audit.hearing import Hearing, Likeness
 from ..corpus.conditions import ring_routes
 from ..corpus.read import Corpus
 from ..corpus.split import Assignment, Twin, assign
@@ -40,8 +40,8 @@ def inspect_corpus(
     sources = _joined(hearing.sources, assignment.sources, ["group_id", "split"])
     sources["prompt_file"] = [path and str(corpus.resolve(path)) for path in sources["prompt_path"]]
 
-    def checked(calls: pd.DataFrame) -> Audit:
-        audit = check_rows(sources, calls, hearing.twins(), corpus.recipe)
+    def checked(sources: pd.DataFrame, calls: pd.DataFrame, twins: list[Likeness]) -> Audit:
+        audit = check_rows(sources, calls, twins, corpus.recipe)
         audit.findings = corpus.findings + _not_yet_said(assignment.findings, audit.findings) + audit.findings
         audit.rows["left_out"] = _reasons(audit.rows, audit.findings)
         return audit
@@ -51,9 +51,9 @@ def inspect_corpus(
     for wave in progress("Parts", len(waves), "part", waves) if len(waves) > 1 else waves:
         heard.append(calls := hearing.calls(wave))
         if release_early and wave is not waves[-1] and assignment.ok and listener.holds_audio(calls["batch"].unique()):
-            rows = checked(calls).rows
+            rows = checked(sources[sources["source_id"].isin(calls["source_id"])], calls, []).rows
             release_early(rows[(rows["domain"] == "call") & (rows["left_out"] == "")])
-    audit = checked(pd.concat(heard, ignore_index=True))
+    audit = checked(sources, pd.concat(heard, ignore_index=True), hearing.twins())
     dropped = corpus.dropped
     labels = pd.concat(
         [sources[["source_id", "label"]], dropped.loc[dropped["condition"].isna(), ["source_id", "label"]]]

@@ -39,12 +39,12 @@ class Sharder:
         self._ready |= {shard.path: shard for shard in found if shard}
         todo = [plan for plan in plans if plan.path not in self._ready]
 
-        readers = Counter(batch for plan in todo for batch in {batch for batch, _ in plan.audio})
+        readers = Counter(batch for plan in todo for batch in {batch for batch, _, _ in plan.audio})
         self._listener.encode_again(readers)
         for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
             self._ready[shard.path] = shard
             self.written.add(shard.path)
-            for batch in {batch for batch, _ in plan.audio}:
+            for batch in {batch for batch, _, _ in plan.audio}:
                 readers[batch] -= 1
                 if not readers[batch]:
                     space.audio(batch).unlink()
@@ -67,7 +67,7 @@ def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[S
         elif field.name != "audio_size":
             arrays[field.name] = pa.array(rows[field.name], field.type, from_pandas=True)
     table = pa.table(arrays)
-    audio = list(zip(rows["batch"].tolist(), rows["stored"].tolist(), strict=True))
+    audio = list(zip(*(rows[column].tolist() for column in ("batch", "file", "stored")), strict=True))
     by = ["split", "domain", "condition"]
     rows["part"] = rows.groupby(by)["duration_s"].cumsum() // SHARD_SECONDS
     groups = rows.groupby([*by, "part"]).indices

@@ -1,6 +1,5 @@
 """A worker's job: one shard, from its rows and their encoded audio."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -11,10 +10,14 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from ..files import quick_digest, replacing, write_file
+from ..files import quick_digest, read_span, replacing, sha256, write_file
 from ..findings import DataError
+from ..listening.batch import changed_meanwhile
 from ..listening.workspace import Workspace
 from ..release.shards import Shard, write_shard
+
+# A row's batch, its input file, and its encoded audio's position in the batch (None: it is the input), size and digest.
+Stored = tuple[str, str, tuple[int | None, int, str]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class ShardPlan:
     condition: str | None
     rows: bytes  # an Arrow stream, since a pickled slice would carry its whole table
     schema: pa.Schema
-    audio: list[tuple[str, tuple[int, int, str]]]  # each row's batch, and its position, size and checksum there
+    audio: list[Stored]
     workspace: Workspace
 
 
@@ -44,21 +47,21 @@ def write_planned(plan: ShardPlan) -> Shard:
     space, rows = plan.workspace, pa.ipc.open_stream(plan.rows).read_all()
     with replacing(space.scratch / plan.path) as path:
         write_shard(path, rows, _stored(space, plan.audio), plan.schema)
-        with pa.memory_map(str(path)) as file:
-            data = file.read_buffer()
-            size, strong, quick = data.size, hashlib.sha256(data).hexdigest(), xxhash.xxh3_128_hexdigest(data)
-            del data
+        size, strong, quick = path.stat().st_size, sha256(path), quick_digest(path)
     shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), size, strong)
     write_file(space.memory(plan.key), json.dumps({"shard": asdict(shard), "quick": quick}))
     return shard
 
 
-def _stored(space: Workspace, places: list[tuple[str, tuple[int, int, str]]]) -> Iterator[memoryview]:
+def _stored(space: Workspace, places: list[Stored]) -> Iterator[memoryview]:
     for batch, clips in groupby(places, lambda place: place[0]):
         stored = memoryview(pa.memory_map(str(space.audio(batch))).read_buffer())
-        for _, (at, size, checksum) in clips:
-            # A power cut can leave a resumed build with files that were never flushed.
-            if xxhash.xxh3_64_hexdigest(clip := stored[at : at + size]) != checksum:
+        for _, file, (at, size, checksum) in clips:
+            clip = memoryview(read_span(file, 0, size)) if at is None else stored[at : at + size]
+            if xxhash.xxh3_128_hexdigest(clip) == checksum:
+                yield clip
+            elif at is None:
+                raise changed_meanwhile(file)
+            else:  # A power cut can leave a resumed build with files that were never flushed.
                 shutil.rmtree(space.scratch, ignore_errors=True)
                 raise DataError.of("work-damaged", "an interrupted build left damaged work, now removed; run it again")
-            yield clip

@@ -58,7 +58,7 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
         with space.trail() as mark:
             for clip in batch.clips:
                 mark(clip.file)
-                records.append(_record(next(cuts), clip, space, library, audio, prints))
+                records.append(_record(next(cuts), clip, contents[clip.file], space, library, audio, prints))
         if changed := [file for file, state in states.items() if _state(file) != state]:
             raise changed_meanwhile(changed[0])
     if known and not keep_audio:
@@ -77,6 +77,7 @@ def changed_meanwhile(file: str) -> DataError:
 def _record(
     cut: Cut | AudioError,
     clip: Clip,
+    content: str | None,
     space: Workspace,
     library: Library | None,
     audio: IO[bytes] | None,
@@ -103,7 +104,10 @@ def _record(
         record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(samples, space.rate))
     if audio:
         encoded = encode(samples, space.rate, space.format)
-        record["stored"] = [audio.tell(), audio.write(encoded), xxhash.xxh3_64_hexdigest(encoded)]
+        checksum = xxhash.xxh3_128_hexdigest(encoded)
+        # An input that is already exactly what would be stored needs no copy.
+        at, size = (None, len(encoded)) if checksum == content else (audio.tell(), audio.write(encoded))
+        record["stored"] = [at, size, checksum]
     return record
 
 

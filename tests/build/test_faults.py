@@ -171,3 +171,13 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(small_corpus, 
         for member in cluster:
             member.kill()
             member.wait()
+
+
+def test_a_wav_changed_between_listening_and_writing_stops_the_build(mini, tmp_path, monkeypatch):
+    add_to_recipe(mini, '[audio]\nformat = "wav"')
+    write = sharding.write_planned
+    monkeypatch.setattr(
+        sharding, "write_planned", lambda plan: (write_audio(mini / "digital/s00.wav", voice(90)), write(plan))[1]
+    )
+    with pytest.raises(rc.DataError, match=r"s00\.wav changed"):
+        rc.build_release(mini, tmp_path / "out", jobs=1)
