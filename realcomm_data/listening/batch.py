@@ -37,7 +37,7 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     """The batch's key, which is a digest of all that its result depends on, and a record for each clip."""
     space, library = batch.workspace, open_library(batch.library) if batch.library else None
     states = {clip.file: _state(clip.file) for clip in batch.clips}
-    contents = {file: state and _content(file) for file, state in states.items()}
+    contents = {file: _content(file) if state else None for file, state in states.items()}
     key = digest(space.settings, [(contents[clip.file], *_request(clip, library)) for clip in batch.clips])
     known = space.recall(key)
     if known and known["library"] not in (None, library and library.digest):
