@@ -12,7 +12,7 @@ from ..audit.checks import Audit, check_balance, check_rows
 from ..audit.hearing import Hearing
 from ..audit.leaks import sound_leak
 from ..corpus.read import read_corpus, resolve
-from ..corpus.sheets import respelled
+from ..corpus.sheets import respelled, with_usual_headers
 from ..corpus.spelling import HEADERS
 from ..files import PathLike
 from ..findings import DataError, Finding, UsageError, row_finding, stop_on_errors
@@ -20,8 +20,8 @@ from ..listening.listener import Listener, passing_listener
 from ..listening.locate import overlaps
 from ..listening.twins import CERTAIN, SUSPECTED
 from ..recipe import Recipe, corpus_recipe, overlay
-from ..release.manifest import is_release, read_manifest, read_rows
-from ..release.shards import audio_spans
+from ..release.manifest import is_release, read_manifest
+from ..release.shards import joined_rows, read_shard
 from ..release.verify import verify_release
 from ..schema import columns
 from ..tables import read_table
@@ -56,8 +56,10 @@ def run_audit(
 def _audit_release(folder: Path, listener: Listener) -> Audit:
     stop_on_errors(verify_release(folder))
     manifest = read_manifest(folder)
-    rows = read_rows(folder).astype(object).fillna("")
-    places = [(str(folder / s.path), tuple(span)) for s in manifest.shards for span in audio_spans(folder, s).tolist()]
+    tables, spans = zip(*(read_shard(folder, shard) for shard in manifest.shards), strict=True)
+    rows = joined_rows(tables, manifest.shards).astype(object).fillna("")
+    files = [str(folder / shard.path) for shard in manifest.shards]
+    places = [(file, tuple(span)) for file, own in zip(files, spans, strict=True) for span in own.tolist()]
     rows = rows.assign(**{name: "" for name in BLANK if name not in rows}, row=0, channel="")
     rows["file"], rows["span"] = zip(*places, strict=True)
     rows["review"] = rows["pair_status"].map({"kept": "keep"}).fillna("")
@@ -98,9 +100,7 @@ def _audit_rows(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Audit
 
 def _path_table(path: Path, required: tuple[str, ...]) -> tuple[pd.DataFrame, list[Finding]]:
     rows, findings = read_table(path, ["path", "split", "label", *HEADERS["path"]], path.name)
-    for column, aliases in HEADERS.items():
-        if column not in rows and (used := [alias for alias in aliases if alias in rows and alias != "source"]):
-            rows = rows.rename(columns={used[0]: column})
+    rows = with_usual_headers(rows, HEADERS, keep=["source"])
     if absent := [column for column in required if column not in rows]:
         raise DataError([Finding("schema", f"{path.name} has no {absent[0]} column; add it", table=path.name)])
     if rows.empty:

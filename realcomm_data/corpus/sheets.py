@@ -1,7 +1,7 @@
 """A corpus's sources or calls: several files read as one table, in the schema's columns and spelling."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -43,9 +43,7 @@ def read_sheets(folder: Path, kind: str, recipe: Recipe) -> tuple[pd.DataFrame, 
         except DataError as error:
             findings += error.findings
             continue
-        for column, aliases in HEADERS.items():
-            if column in own and column not in part and (used := [a for a in aliases if a in part and a not in wanted]):
-                part = part.rename(columns={used[0]: column})
+        part = with_usual_headers(part, own, wanted)
         required = [c for c in schema["required"] if not (c == "injection" and "configuration" in part)]
         problems = list(_header_problems(list(part), required, own, wanted)) if len(part) else []
         findings += faults + [Finding("schema", f"{name}: {problem}", table=name) for problem in problems]
@@ -60,11 +58,19 @@ def read_sheets(folder: Path, kind: str, recipe: Recipe) -> tuple[pd.DataFrame, 
     return respelled(pd.concat(parts or [empty], ignore_index=True).astype(object), recipe), found, findings
 
 
+def with_usual_headers(table: pd.DataFrame, columns: Collection[str], keep: Collection[str]) -> pd.DataFrame:
+    """Each of `columns` that is absent takes over the first of its other names, unless that is one to `keep`."""
+    for column, aliases in HEADERS.items():
+        if column in columns and column not in table and (used := [a for a in aliases if a in table and a not in keep]):
+            table = table.rename(columns={used[0]: column})
+    return table
+
+
 def respelled(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     """Known spellings corrected, and a call's route and configuration filled in from their parts or the reverse."""
 
-    def each(column: str, change: object) -> pd.Series:
-        return table[column].map({cell: change(cell) for cell in table[column].unique()}).astype(object)  # type: ignore[operator]
+    def each(column: str, change: Callable[[str], str]) -> pd.Series:
+        return table[column].map({cell: change(cell) for cell in table[column].unique()}).astype(object)
 
     def fill(column: str, values: pd.Series) -> None:
         table[column] = table[column].where(table[column] != "", values)

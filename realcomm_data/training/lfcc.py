@@ -4,7 +4,6 @@ import numpy as np
 import scipy.fft
 
 WINDOW, HOP, FFT_SIZE, FILTERS = 320, 160, 512, 20  # 20 ms every 10 ms, at 16 kHz
-DIMENSIONS = 3 * FILTERS
 # About the power of 16-bit rounding noise in one filter, so that digital silence is no outlier.
 POWER_FLOOR = 1e-7
 
