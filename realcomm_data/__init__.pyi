@@ -2,7 +2,6 @@ from .analysis.analyze import analyze as analyze
 from .augment.batch import augment_files as augment_files
 from .augment.pipeline import Augment as Augment
 from .benchmark.evaluate import evaluate as evaluate
-from .benchmark.score import score as score
 from .benchmark.scorefile import read_scores as read_scores
 from .build.auditing import run_audit as run_audit
 from .build.ingest import ingest_recordings as ingest_recordings
@@ -28,6 +27,8 @@ from .report.audit import write_audit as write_audit
 from .report.evaluation import format_evaluation as format_evaluation
 from .report.evaluation import save_evaluation_figures as save_evaluation_figures
 from .report.evaluation import write_evaluation_page as write_evaluation_page
+from .report.fewshot import write_few_shot as write_few_shot
+from .scoring.score import score as score
 from .training.fewshot import few_shot as few_shot
 from .training.folds import check_folds as check_folds
 from .training.folds import make_folds as make_folds

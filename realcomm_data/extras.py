@@ -1,6 +1,7 @@
 """Importing the optional dependencies."""
 
 import importlib
+import os
 from typing import Any
 
 from .findings import UsageError
@@ -13,3 +14,8 @@ def require(module: str, extra: str) -> Any:
         raise UsageError(
             f'{error.name} is not installed; in your copy of realcomm-data, run: pip install ".[{extra}]"'
         ) from error
+
+
+def onnx_runtime(extra: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return require("onnxruntime", extra)

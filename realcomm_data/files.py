@@ -3,11 +3,11 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .findings import DataError
+from .findings import DataError, UsageError
 
 PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished"
@@ -33,6 +33,23 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_file(path: Path, content: str | bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+
+
+def check_output(path: PathLike, is_ours: Callable[[bytes], bool], kind: str) -> None:
+    """Refuse a place that cannot be written, or a file whose two ends are not those of an earlier output.
+
+    Called before the work too, so that a wrong destination does not cost an hour of it.
+    """
+    path = Path(path)
+    place = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (place.is_dir() and os.access(place, os.W_OK)):
+        raise UsageError(f"{place} is {'read-only' if place.is_dir() else 'not a folder'}; choose another place")
+    if path.is_file():
+        size = path.stat().st_size
+        if not size or is_ours(read_span(path, 0, 2**16) + read_span(path, max(size - 2**16, 0), 2**16)):
+            return
+    if path.exists():
+        raise UsageError(f"{path} exists and is not {kind}; choose another name, or remove it")
 
 
 def read_span(path: PathLike, position: int, size: int) -> bytes:

@@ -85,9 +85,3 @@ def use_one_of(value: object, choices: Iterable[object]) -> str:
     close = difflib.get_close_matches(str(value).casefold(), by_folded, n=1, cutoff=0.7)
     listed = f"{', '.join(names[:-1])} or {names[-1]}" if 1 < len(names) <= 20 else some(names, 20)
     return f"did you mean {by_folded[close[0]]}? Use {listed}" if close else f"use {listed}"
-
-
-def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
-    allowed = list(choices)
-    if value not in allowed:
-        raise UsageError(f'{name} is "{value}"; {use_one_of(value, allowed)}')

@@ -15,6 +15,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self, TypeVar
 
+from .arguments import require_positive
 from .extras import require
 from .findings import DataError, Finding, UsageError
 
@@ -66,8 +67,8 @@ class Workers:
     """
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
-        if jobs is not None and jobs < 1:
-            raise UsageError(f"jobs is {jobs}; use 1 or more")
+        if jobs is not None:
+            require_positive("jobs", jobs)
         import loky
 
         self.jobs = jobs or loky.cpu_count()

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice, require_positive
 from ..benchmark.systems import Scores, read_systems
 from ..files import PathLike
-from ..findings import Finding, Result, UsageError, require_choice, some
+from ..findings import Finding, Result, UsageError, some
 from ..parallel import Workers
 from ..release.clips import Clips
 from ..release.loader import load, open_release
-from ..release.window import require_positive
 from . import asr, detection, dnsmos, meters, pairing, speaker
 from .cache import cache_folder
 from .defaults import ASR_MODEL, CORE_METRICS, METRICS, SPEAKER_MODEL

@@ -4,7 +4,6 @@ The wrapper runs the network on 9 s windows, one a second. Nearly all the cost i
 four frames each way, so they run once for each second here, and again only for the frames at a window's ends.
 """
 
-import os
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..audio.decode import RATE
-from ..extras import require
+from ..extras import onnx_runtime, require
 from ..files import sha256
 
 COLUMNS = ("dnsmos_sig", "dnsmos_bak", "dnsmos_ovrl")
@@ -70,8 +69,7 @@ def _window_starts(length: int) -> list[int]:
 
 
 def _libraries() -> tuple[Any, Any]:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    return require("onnx", "dnsmos"), require("onnxruntime", "dnsmos")
+    return require("onnx", "dnsmos"), onnx_runtime("dnsmos")
 
 
 def _model_file() -> Path:

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import listed, require_choice
 from ..audio.containers import AudioError
 from ..audio.decode import Recording, audio_files, encode, live_channels, mix_down, open_recording, to_int16
 from ..files import PathLike, exclusive, sha256, write_file
-from ..findings import Finding, Result, UsageError, require_choice, some, stop_on_errors
+from ..findings import Finding, Result, UsageError, some, stop_on_errors
 from ..parallel import Workers
 from .pipeline import RATES, Augment, require_rate
 from .plans import PIECE
@@ -69,7 +70,7 @@ def augment_files(
     out = Path(out).resolve()
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; name a folder for the outputs")
-    work = _jobs(_sources([paths] if isinstance(paths, str | os.PathLike) else paths, out), out, copies, format)
+    work = _jobs(_sources(listed(paths), out), out, copies, format)
     function = partial(_run, augment or Augment(), sample_rate)
     audio_bytes = copies * sum(job.source.stat().st_size for job in work if job.source.exists())
     if jobs is None and audio_bytes < WORTH_WORKERS_BYTES:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arguments import require_choice
 from ..audio.decode import MAX_CHANNELS, RATE, read_audio, to_float
 from ..files import PathLike
-from ..findings import UsageError, require_choice
+from ..findings import UsageError
 from ..randomness import digest
 from .plans import Plan, apply_plan, check_plan, draw_plan
 from .recipes import RecipeLike, augment_recipe

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import require_choice
 from ..audio.decode import to_float
-from ..findings import UsageError, require_choice, some
+from ..findings import UsageError, some
 from ..randomness import generator
 from ..recipe import Recipe, check_recipe
 from . import codecs, device, environment, network

@@ -1,1 +1,1 @@
-"""Scoring detectors and evaluating their scores."""
+"""Evaluating detectors' scores."""

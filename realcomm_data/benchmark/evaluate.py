@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice
 from ..files import PathLike
-from ..findings import Finding, Result, UsageError, count, require_choice, some, stop_on_errors
-from ..release.manifest import is_release, read_manifest
+from ..findings import Finding, Result, UsageError, count, some, stop_on_errors
+from ..release.reader import Reader
 from . import decisions
 from .decisions import FUSED, Scored
 from .doubts import doubts, shared_groups, stale_scores
 from .estimates import change_table, estimate_all, gain_table, result_table
 from .folds import score_folds, worst_folds
-from .keys import read_key
+from .keys import open_key, read_key
 from .leaks import recorded_leaks
 from .slices import resolve_by
 from .systems import Scores, System, baselines, read_systems
@@ -65,7 +66,7 @@ def evaluate(
 ) -> Evaluation:
     """Evaluate one or more systems. The first is the baseline that the others are compared with.
 
-    key: a release folder, an ASVspoof key, or a table with id, label and optionally split and group_id.
+    key: a release folder or Hub repo, an ASVspoof key, or a table with id, label and optionally split and group_id.
     scores: files, each as a path or "NAME=PATH"; or a dict from name to a file, several files, or scores by id.
     split: the split to report; "test" unless given, or unless a key file holds only dev trials.
     by: columns to slice by, beyond configuration and denoising; "route+configuration" crosses two; or "all".
@@ -77,9 +78,10 @@ def evaluate(
     folds: a file from `realcomm folds`. Each score file is then one fold's, and is judged on that fold's test rows.
     """
     _check_options(resamples, threshold, folds is not None and bool(split or fuse or dev or dev_key is not None))
-    trials = read_key(key) if dev_key is None else _with_dev_key(read_key(key), read_key(dev_key))
+    opened = open_key(key)
+    trials = read_key(opened) if dev_key is None else _with_dev_key(read_key(opened), read_key(dev_key))
     systems = read_systems(scores, dev, column, higher_is)
-    manifest = read_manifest(key) if not isinstance(key, pd.DataFrame) and is_release(key) else None
+    manifest = opened.manifest if isinstance(opened, Reader) else None
     in_dev = np.zeros(len(trials), bool)
     if folds is None:
         split = _reported_split(trials, split, from_release=manifest is not None)

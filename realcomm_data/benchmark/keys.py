@@ -1,24 +1,21 @@
 """The trials to evaluate: a release's rows, an ASVspoof key, or a plain table of ids and labels."""
 
-import re
-import unicodedata
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
+from ..corpus.spelling import speller
 from ..files import PathLike
 from ..findings import UsageError, count, some, use_one_of
-from ..release.manifest import read_rows
-from ..schema import SPLITS
-from ..tables import column_name
+from ..release.loader import on_hub, open_release
+from ..release.reader import Reader
+from ..schema import LABELS, SPLITS
+from ..tables import SUFFIXES, column_name
 from .cells import ID_COLUMNS, LABEL_COLUMNS, check_ids, find_column, has_header, read_cells, refusal
 
-LABEL_WORDS = dict.fromkeys(["bonafide", "real", "genuine", "human"], "bonafide")
-LABEL_WORDS |= dict.fromkeys(["spoof", "spoofed", "fake", "deepfake", "synthetic"], "spoof")
-SPLIT_WORDS = dict.fromkeys(["eval", "evaluation", "testing"], "test") | {"training": "train"}
-SPLIT_WORDS |= dict.fromkeys(["development", "val", "valid", "validation"], "dev")
 ASVSPOOF_2021_SUBSETS = ("progress", "hidden_track", "hidden")
 ASVSPOOF_ID = r"^(?:(?:LA|PA|DF)_)?([TDE])_\d{7,}$"
 # ASVspoof's layouts, by their number of columns and the label's place among them.
@@ -33,14 +30,26 @@ LAYOUTS = {
 ALIASES = {"attack": "generator", "attack_label": "generator", "speaker": "speaker_id", "group": "group_id"}
 WHOLE_KEY = "all"
 
+Key: TypeAlias = PathLike | pd.DataFrame | Reader
 
-def read_key(key: PathLike | pd.DataFrame) -> pd.DataFrame:
+
+def open_key(key: Key) -> Key:
+    """A release is opened, and any other key is left as it is."""
+    if not isinstance(key, str | os.PathLike):
+        return key
+    # keys/eval.txt has the form of a repo's name too.
+    is_repo = on_hub(key) and Path(key).suffix.lower() not in (".txt", *SUFFIXES)
+    return open_release(key) if is_repo or Path(key).is_dir() else key
+
+
+def read_key(key: Key) -> pd.DataFrame:
     """One row a trial, with at least id, label, split, domain, source_id and group_id."""
+    key = open_key(key)
+    if isinstance(key, Reader):
+        return key.rows(key.manifest.shards).reset_index(drop=True)
     if isinstance(key, pd.DataFrame):
         return _completed("the key", key.set_axis(range(1, len(key) + 1)))
     path = Path(key)
-    if path.is_dir():
-        return read_rows(path)
     if not path.exists():
         raise UsageError(f"{path} does not exist; name a release folder or a key file")
     table = read_cells(path, lambda cell: label_named(cell) is not None)
@@ -48,7 +57,7 @@ def read_key(key: PathLike | pd.DataFrame) -> pd.DataFrame:
 
 
 def label_named(cell: object) -> str | None:
-    return LABEL_WORDS.get(re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", str(cell)).casefold()))
+    return label if (label := speller("label")(str(cell))) in LABELS else None
 
 
 def _label_column(table: pd.DataFrame) -> str | int | None:
@@ -99,7 +108,7 @@ def _completed(place: object, table: pd.DataFrame) -> pd.DataFrame:
         if len(empty := table.index[table[name].isna()]):
             raise refusal(place, "schema", f"{name} is empty ({count(len(empty), 'such row')}); fill it in", empty[0])
         table[name] = _mapped(table[name], lambda cell: str(cell).casefold())
-    table["split"] = table["split"].replace(SPLIT_WORDS)
+    table["split"] = _mapped(table["split"], speller("split"))
     if len(strange := table["split"][~table["split"].isin([*SPLITS, *ASVSPOOF_2021_SUBSETS])]):
         problem = f'split is "{strange.iloc[0]}"; {use_one_of(strange.iloc[0], SPLITS)}'
         raise refusal(place, "schema", problem, strange.index[0])

@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..findings import UsageError, require_choice
-from ..release.selection import SAME_BUT_FOR_DENOISING, listed
+from ..arguments import listed, require_choice
+from ..findings import UsageError
+from ..release.selection import SAME_BUT_FOR_DENOISING
 from ..schema import CONFIGURATIONS, DOMAINS
 from ..tables import column_name
 

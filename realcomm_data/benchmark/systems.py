@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ..arguments import listed, require_choice
 from ..files import PathLike
-from ..findings import DataError, UsageError, count, require_choice, some
-from ..release.selection import listed
+from ..findings import DataError, UsageError, count, some
 from ..schema import LABELS
 from .record import read_record
 from .scorefile import check_finite, read_scores

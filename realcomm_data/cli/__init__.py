@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..parallel import preload_workers
-from . import analysis, augment, benchmark, corpus, generalisation, recording, release
+from . import analysis, augment, benchmark, corpus, recording, release, training, turns
 
 LISTENING = {"build", "audit", "split", "ingest"}
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (corpus, recording, release, augment, benchmark, analysis, generalisation):
+for module in (corpus, recording, release, augment, benchmark, analysis, training, turns):
     app.add_typer(module.app)
 
 

@@ -4,38 +4,42 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
+
+import realcomm_data as rc
 
 from ..analysis.defaults import ASR_MODEL, CORE_METRICS, LISTENING_CLIPS, METRICS, SPEAKER_MODEL
-from .output import Jobs, Json, Scheduler, command
+from .options import (
+    Column,
+    HigherIs,
+    Jobs,
+    Json,
+    Release,
+    Scheduler,
+    Seed,
+)
+from .output import command
 
 app = typer.Typer()
 
 
 @app.command()
 def analyze(
-    release: Annotated[str, typer.Argument(metavar="RELEASE", help="A release folder or Hub repo.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables and report.html.")],
-    metrics: Annotated[str, typer.Option(metavar="M,...", help=f"{', '.join(METRICS)}, or all.")] = ",".join(
-        CORE_METRICS
-    ),
-    split: Annotated[str, typer.Option(metavar="NAME", help="train, dev or test.")] = "test",
-    scores: Annotated[
-        list[str] | None, typer.Option(metavar="[NAME=]FILE", help="A detector's scores. Repeatable.")
-    ] = None,
-    higher_is: Annotated[
-        list[str] | None, typer.Option(metavar="bonafide|spoof", help="What high scores mean.  [default: bonafide]")
-    ] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME|N", help="The score column, where a file has several.")
-    ] = None,
-    corpus: Annotated[Path | None, typer.Option(metavar="DIR", help="Where sim finds the voice prompts.")] = None,
-    sample: Annotated[int | None, typer.Option(metavar="N", help="Measure only N sources, a balanced sample.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Draws the sample and the listening examples.")] = 0,
-    asr_model: Annotated[str, typer.Option(metavar="MODEL", help="A Whisper model: Hub id or folder.")] = ASR_MODEL,
-    speaker_model: Annotated[str, typer.Option(metavar="MODEL", help="An x-vector model, likewise.")] = SPEAKER_MODEL,
-    clips: Annotated[int, typer.Option(metavar="N", min=0, help="The most clips to listen to.")] = LISTENING_CLIPS,
+    release: Release,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the tables and report.html.")],
+    metrics: Annotated[str, Option(metavar="M,...", help=f"{', '.join(METRICS)}, or all.")] = ",".join(CORE_METRICS),
+    split: Annotated[str, Option(metavar="NAME", help="train, dev or test.")] = "test",
+    scores: Annotated[list[str] | None, Option(metavar="[NAME=]FILE", help="A detector's scores. Repeatable.")] = None,
+    higher_is: HigherIs = None,
+    column: Column = None,
+    corpus: Annotated[Path | None, Option(metavar="DIR", help="Where sim finds the voice prompts.")] = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Measure only N sources, a balanced sample.")] = None,
+    seed: Seed = 0,
+    asr_model: Annotated[str, Option(metavar="ID|FOLDER", help="A Whisper model.")] = ASR_MODEL,
+    speaker_model: Annotated[str, Option(metavar="ID|FOLDER", help="An x-vector model.")] = SPEAKER_MODEL,
+    clips: Annotated[int, Option(metavar="N", min=0, help="The most clips to listen to.")] = LISTENING_CLIPS,
     cache: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keeps slow measurements.  [default: ~/.cache/realcomm-data]")
+        Path | None, Option(metavar="DIR", help="Keeps slow measurements.  [default: ~/.cache/realcomm-data]")
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -43,12 +47,11 @@ def analyze(
 ) -> None:
     """Measure what the calls did: spectra, domain shift, quality, words and voice."""
     with command(as_json) as output:
-        from ..analysis.analyze import analyze
         from ..analysis.detection import CAVEAT
-        from ..report.analysis import check_analysis_folder, overview, write_analysis
+        from ..report.analysis import check_analysis_folder, overview
 
         check_analysis_folder(out)
-        result = analyze(
+        result = rc.analyze(
             release,
             metrics,
             split=split,
@@ -64,11 +67,10 @@ def analyze(
             jobs=jobs,
             scheduler=scheduler,
         )
-        output.findings += result.findings
-        page = write_analysis(result, out, clips)
+        output.take(result, "split", "sample", "models", "training_features")
+        output.wrote(rc.write_analysis(result, out, clips))
         simulated = result.clips.recipe["simulated"]
-        output.fields |= {"report": page, "split": split, "sample": sample, "simulated": simulated}
-        output.fields |= {"models": result.models, "training_features": result.training_features}
+        output.fields["simulated"] = simulated
         output.fields |= {name: table for name, table in result.tables.items() if name not in ("recordings", "spectra")}
 
         output.table(overview(result), f"The {split} split{' (simulated calls)' * simulated}")
@@ -85,4 +87,3 @@ def analyze(
             output.fields["note"] = CAVEAT
         for metric, model in result.models.items():
             output.say(f"{metric}: {model}")
-        output.say(f"Report: {page}")

@@ -6,26 +6,35 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
+
+import realcomm_data as rc
 
 from ..findings import count
-from .output import Jobs, Json, Scheduler, command
+from .options import (
+    Jobs,
+    Json,
+    Scheduler,
+    Seed,
+)
+from .output import command
 
 app = typer.Typer()
 
 
 @app.command()
 def augment(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Audio files, or folders of them.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs and their plans.")],
-    recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="default, mobile or a TOML file.")] = "default",
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same outputs.")] = 0,
-    copies: Annotated[int, typer.Option(metavar="N", help="Different outputs for each input.")] = 1,
-    rooms: Annotated[Path | None, typer.Option(metavar="DIR", help="Your room impulse responses.")] = None,
-    noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Your background noise.")] = None,
-    devices: Annotated[Path | None, typer.Option(metavar="DIR", help="Your device impulse responses.")] = None,
-    format: Annotated[str, typer.Option(metavar="flac|wav", help="The outputs' format.")] = "flac",
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Audio files, or folders of them.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the outputs and their plans.")],
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="default, mobile or a TOML file.")] = "default",
+    seed: Seed = 0,
+    copies: Annotated[int, Option(metavar="N", help="Different outputs for each input.")] = 1,
+    rooms: Annotated[Path | None, Option(metavar="DIR", help="Your room impulse responses.")] = None,
+    noise: Annotated[Path | None, Option(metavar="DIR", help="Your background noise.")] = None,
+    devices: Annotated[Path | None, Option(metavar="DIR", help="Your device impulse responses.")] = None,
+    format: Annotated[str, Option(metavar="flac|wav", help="The outputs' format.")] = "flac",
     sample_rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="The outputs' rate.  [default: each input's own]")
+        int | None, Option(metavar="HZ", help="The outputs' rate.  [default: each input's own]")
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -33,51 +42,43 @@ def augment(
 ) -> None:
     """Pass audio through simulated rooms, devices and calls."""
     with command(as_json) as output:
-        from ..augment.batch import augment_files
-        from ..augment.pipeline import Augment
-
-        pipeline = Augment(recipe, seed=seed, rooms=rooms, noise=noise, devices=devices)
-        result = augment_files(
+        pipeline = rc.Augment(recipe, seed=seed, rooms=rooms, noise=noise, devices=devices)
+        result = rc.augment_files(
             paths, out, pipeline, copies=copies, format=format, sample_rate=sample_rate, jobs=jobs, scheduler=scheduler
         )
         files = result.files
-        output.findings += result.findings
-        output.fields["files"] = files
+        output.take(result, "files")
+        output.wrote(out if len(files) else None)
         if len(files):
             output.table(files["scenario"].value_counts().reset_index(name="files"))
         reused = f" ({files['reused'].sum():,} there already)" if files["reused"].any() else ""
-        output.say(f"{count(len(files), 'file')} in {out}{reused}, each with its plan beside it.")
+        output.say(f"{count(len(files), 'file')}{reused}, each with its plan beside it.")
 
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an earlier demo's.")] = Path(
-        "realcomm-demo"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier demo's.")] = Path("realcomm-demo"),
     speech: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Recordings to use in place of the stand-in voices.")
+        Path | None, Option(metavar="FOLDER", help="Recordings to use in place of the stand-in voices.")
     ] = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Simulate a small corpus, build it and benchmark it, offline."""
     with command(as_json) as output:
-        from ..demo.run import run_demo
-        from ..report.evaluation import format_evaluation
 
         def announce(step: str) -> None:
             if not as_json:
                 typer.echo(f"{step}...", err=True)
 
-        result = run_demo(out, speech, jobs=jobs, on_step=announce)
-        output.findings += result.findings
-        output.fields.update({name: getattr(result, name) for name in ("corpus", "release", "scores", "page")})
-        output.fields.update(simulated=True, caveat=result.caveat, counts=result.counts)
-        output.fields["results"] = result.evaluation.results
+        result = rc.run_demo(out, speech, jobs=jobs, on_step=announce)
+        output.take(result, "corpus", "release", "scores", "page", "caveat", "counts")
+        output.fields |= {"simulated": True, "results": result.evaluation.results}
+        output.wrote(out)
         output.say(f"\n{textwrap.fill(result.caveat, 100)}\n")
         output.table(result.counts, f"Built {result.release} from {result.corpus}, and loaded it back:")
         # The first table is the summary; the page has the others.
-        output.say(format_evaluation(result.evaluation, digits=1, by=()).partition("\n\n")[0])
+        output.say(rc.format_evaluation(result.evaluation, digits=1, by=()).partition("\n\n")[0])
         output.say("\nF is trained on digital speech alone, A adds RealComm-Aug, and T adds the training calls.")
         output.say(f"\nOpen {result.page} for every slice and figure. Then try:")
         for words in (

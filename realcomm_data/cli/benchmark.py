@@ -3,23 +3,34 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from ..files import sha256
+import realcomm_data as rc
+
 from ..findings import UsageError, count
-from .output import Json, command
+from .options import (
+    Column,
+    Folds,
+    HigherIs,
+    Html,
+    Json,
+    Overwrite,
+    Release,
+    Seed,
+    chosen_fold,
+    items,
+)
+from .output import command
 
 app = typer.Typer()
-
-Folds = Annotated[Path | None, Option(metavar="FILE", help="The file that `realcomm folds` wrote.")]
 
 
 @app.command()
 def score(
-    release: Annotated[str, Argument(metavar="RELEASE", help="A release folder or Hub repo.")],
+    release: Release,
     detector: Annotated[
         str,
         Argument(
@@ -46,7 +57,7 @@ def score(
     ] = None,
     batch_size: Annotated[int, Option(metavar="N", help="Clips in a batch.")] = 32,
     device: Annotated[str | None, Option(metavar="NAME", help="cpu, cuda:0 or mps.  [default: a GPU, if any]")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the scores of another run.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run a detector over a release and write its scores.
@@ -56,18 +67,14 @@ def score(
     # What a detector prints must not get into the JSON.
     with command(as_json) as output, redirect_stdout(sys.stderr):
         from ..benchmark.record import record_path
-        from ..benchmark.score import score
 
-        if (folds is None) != (fold is None):
-            raise UsageError("--folds FILE and --fold NAME go together; give both")
-        trained = _trained_model(detector)
-        result = score(
+        result = rc.score(
             release,
-            trained or detector,
+            detector,
             out,
-            split=[name.strip() for names in split or () for name in names.split(",")],
+            split=items(*split or ()),
             config=config,
-            fold=(folds, fold) if folds and fold else None,
+            fold=chosen_fold(folds, fold),
             length=_length(length),
             pad=pad,
             sample_rate=sample_rate,
@@ -75,19 +82,18 @@ def score(
             batch_size=batch_size,
             device=device,
             overwrite=overwrite,
-            description=trained and {"kind": "trained", "name": Path(detector).name, "sha256": sha256(Path(detector))},
         )
-        output.findings += result.findings
-        output.fields.update(out=out, record=record_path(out), resumed=result.resumed, run=result.run)
+        output.take(result, "resumed", "run")
+        output.wrote(out, record_path(out))
         resumed = f", {result.resumed:,} of them in an earlier run" if result.resumed else ""
         output.say(f"Scored {count(len(result.scores), 'clip')} of {' and '.join(result.run['splits'])}{resumed}.")
-        output.say(f"Wrote {out}, and its model and input to {record_path(out)}.")
 
 
 @app.command()
 def evaluate(
     key: Annotated[
-        Path, Argument(metavar="RELEASE|KEY_FILE", help="A release, an ASVspoof key, or a table of id and label.")
+        str,
+        Argument(metavar="RELEASE|KEY_FILE", help="A release, an ASVspoof key, or a table of id and label."),
     ],
     scores: Annotated[
         list[str],
@@ -98,43 +104,36 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN,...", help="Slice by route, generator or any column; a+b crosses two; or all."),
     ] = None,
-    higher_is: Annotated[
-        list[str] | None,
-        Option(metavar="bonafide|spoof", help="Once, or once for each system.  [default: bonafide]"),
-    ] = None,
-    column: Annotated[
-        list[str] | None, Option(metavar="NAME|N", help="The score column, where a file has several. Repeatable.")
-    ] = None,
+    higher_is: HigherIs = None,
+    column: Column = None,
     dev: Annotated[list[Path] | None, Option(metavar="FILE", help="Dev scores, once for each system.")] = None,
     dev_key: Annotated[Path | None, Option(metavar="FILE", help="The dev trials, if the key lacks them.")] = None,
     threshold: Annotated[float | None, Option(metavar="SCORE", help="Decide here, not at dev's EER point.")] = None,
     fuse: Annotated[bool, Option("--fuse", help="Add the systems' fusion, fitted on dev.")] = False,
     folds: Folds = None,
     resamples: Annotated[int, Option(metavar="N", help="For the intervals; 0 gives none.")] = 1000,
-    seed: Annotated[int, Option(metavar="N", help="For the resampling.")] = 0,
+    seed: Seed = 0,
     format: Annotated[Literal["text", "csv", "markdown", "latex"], Option(help="How to print the tables.")] = "text",
     table: Annotated[
         Literal["results", "changes", "gains", "decisions", "mcnemar", "fusion", "worst"],
         Option(metavar="NAME", help="For csv: results, changes, gains, decisions, mcnemar, fusion or worst."),
     ] = "results",
     digits: Annotated[int, Option(metavar="N", min=0, max=10, help="Decimals of a percentage.")] = 2,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with every slice and figure.")] = None,
+    html: Html = None,
     figures: Annotated[Path | None, Option(metavar="DIR", help="Save the figures here.")] = None,
     figure_format: Annotated[Literal["pdf", "svg", "png"], Option(help="For --figures.")] = "pdf",
     as_json: Json = False,
 ) -> None:
     """Turn score files into EER tables, with intervals. No audio is read."""
     with command(as_json) as output:
-        from ..benchmark.evaluate import evaluate
         from ..benchmark.slices import resolve_by
-        from ..report import evaluation as report
         from ..report.page import check_page_path
 
         if table != "results" and format != "csv":
             raise UsageError("--table chooses what --format csv prints; add --format csv")
         if html:
             check_page_path(html)
-        result = evaluate(
+        result = rc.evaluate(
             key,
             scores,
             split=split,
@@ -149,26 +148,15 @@ def evaluate(
             resamples=resamples,
             seed=seed,
         )
-        output.findings += result.findings
-        output.fields.update(result.tables(), simulated=result.simulated, runs=result.runs)
+        output.take(result, *result.tables(), "simulated", "runs")
         if not as_json:
             asked = resolve_by(by or (), result.scored.trials)
-            output.say(report.format_evaluation(result, format, digits, asked, table).rstrip("\n"))
-        written = report.save_evaluation_figures(result, figures, figure_format) if figures else []
+            output.say(rc.format_evaluation(result, format, digits, asked, table).rstrip("\n"))
+        if figures:
+            output.wrote(*rc.save_evaluation_figures(result, figures, figure_format))
         if html:
-            report.write_evaluation_page(result, html, digits)
-            written.append(html)
-        output.fields["written"] = written
-        if written and format == "text":
-            output.say(f"\nWrote {', '.join(map(str, written))}.")
-
-
-def _trained_model(name: str) -> Any:
-    if not Path(name).is_file() or Path(name).suffix.lower() in (".onnx", ".py"):
-        return None
-    from ..training.model import is_model, load_model
-
-    return load_model(name) if is_model(name) or name.endswith(".json") else None
+            rc.write_evaluation_page(result, html, digits)
+            output.wrote(html)
 
 
 def _length(text: str | None) -> int | Literal["whole"] | None:

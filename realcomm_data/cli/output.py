@@ -8,15 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
 import typer
 
-from ..findings import DataError, Finding, UsageError, count, errors
+from ..findings import DataError, Finding, Result, UsageError, count, errors, some
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Processes to use.  [default: one a core]")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 SHOWN_PER_CODE = 10
 REMEDIES = {
     errno.ENOSPC: "free some space and run the command again; finished work is kept",
@@ -30,11 +28,20 @@ REMEDIES = {
 
 @dataclass
 class Output:
-    """Fill in `findings` and the JSON `fields`, and `say` the rest. It is all printed when the command ends."""
+    """A command's findings, JSON fields and lines of text. It is all printed when the command ends."""
 
     findings: list[Finding] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+
+    def take(self, result: Result, *names: str) -> None:
+        """The result's findings, and these of its attributes as fields."""
+        self.findings += result.findings
+        self.fields |= {name: getattr(result, name) for name in names}
+
+    def wrote(self, *paths: Path | None) -> None:
+        self.written += filter(None, paths)
 
     def say(self, text: str = "") -> None:
         self.lines.append(text)
@@ -64,11 +71,14 @@ def command(as_json: bool) -> Iterator[Output]:
         status = 130
     status = status or int(bool(errors(output.findings)))
     if as_json:
-        typer.echo(json.dumps(_plain({"ok": not status, "findings": output.findings, **output.fields}), indent=1))
+        common = {"ok": not status, "findings": output.findings, "written": output.written}
+        typer.echo(json.dumps(_plain(common | output.fields), indent=1))
     else:
         _print_findings(output.findings)
         for line in output.lines:
             typer.echo(_printable(line, sys.stdout.encoding))
+        if output.written:
+            typer.echo(_printable(f"Wrote {some(output.written)}.", sys.stderr.encoding), err=True)
     raise typer.Exit(status)
 
 

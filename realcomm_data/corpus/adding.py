@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..arguments import listed
 from ..audio.decode import audio_files
 from ..files import PathLike
 from ..findings import Finding, Result, UsageError, row_finding, some, stop_on_errors
@@ -30,7 +31,7 @@ class Ingest(Result):
 def given_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The named files, and the audio below the named folders."""
     files: list[Path] = []
-    for name in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for name in listed(paths):
         path = Path(os.path.abspath(name))
         if not (found := audio_files(path) if path.is_dir() else [path] * path.is_file()):
             raise UsageError(f"{name} {'holds no audio files' if path.is_dir() else 'is not a file'}; check the path")
@@ -60,16 +61,16 @@ def checked_rows(cells: list[dict[str, str]], kind: str, recipe: Recipe) -> pd.D
 
 def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Finding]) -> Ingest:
     present = corpus.sources if kind == "source" else corpus.calls
-    listed = dict(zip(present["id"], present["file"], strict=True))
+    file_of = dict(zip(present["id"], present["file"], strict=True))
     dropped = set(zip(corpus.dropped["id"], corpus.dropped["file"], strict=True))
     is_new = []
     for name, path in zip(rows["id"], rows["path"], strict=True):
         file = str(corpus.resolve(path))
-        is_new.append(name not in listed and (name, file) not in dropped)
+        is_new.append(name not in file_of and (name, file) not in dropped)
         if is_new[-1]:
-            listed[name] = file
-        elif listed.get(name, file) != file:
-            message = f"{path} is not added, as {name} is {listed[name]}; to replace that, set its review to drop"
+            file_of[name] = file
+        elif file_of.get(name, file) != file:
+            message = f"{path} is not added, as {name} is {file_of[name]}; to replace that, set its review to drop"
             findings.append(Finding("already-listed", message, "warning", ids=(name,), paths=(path,)))
     new = rows.loc[pd.Series(is_new, rows.index, bool)]
     if kind == "source":
@@ -94,10 +95,10 @@ def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Findi
 
 def _contradictions(rows: pd.DataFrame, sources: pd.DataFrame, corpus: Corpus) -> Iterator[Finding]:
     files = [str(corpus.resolve(path)) for path in rows["path"]]
-    for listed in sources.merge(rows.assign(file=files), on="file", suffixes=("", "_now")).itertuples():
+    for row in sources.merge(rows.assign(file=files), on="file", suffixes=("", "_now")).itertuples():
         for column in ("label", "language", "generator"):
-            if (was := getattr(listed, column)) != (now := getattr(listed, f"{column}_now")):
+            if (was := getattr(row, column)) != (now := getattr(row, f"{column}_now")):
                 yield row_finding(
-                    listed, "already-listed", f'{column} is "{was}", not "{now}"; to change it, edit that row'
+                    row, "already-listed", f'{column} is "{was}", not "{now}"; to change it, edit that row'
                 )
                 break

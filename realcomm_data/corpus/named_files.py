@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..arguments import require_choice
 from ..files import PathLike
-from ..findings import DataError, Finding, UsageError, count, require_choice, some, stop_on_errors
+from ..findings import DataError, Finding, UsageError, count, some, stop_on_errors
 from ..randomness import digest
 from ..tables import read_text
 from .adding import Ingest, add_rows, checked_rows, given_files, path_cell

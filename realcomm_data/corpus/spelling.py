@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
 
-from ..recipe import Recipe
 from ..schema import CONFIGURATIONS
 
 SYNONYMS = {
@@ -46,10 +47,16 @@ def shared_value(column: str, cell: str) -> str:
     return fold(cell) if column == "text" else cell
 
 
-def spellers(recipe: Recipe) -> dict[str, Callable[[str], str]]:
+@cache
+def speller(column: str) -> Callable[[str], str]:
+    """For a column of SYNONYMS, in a table that has no recipe."""
+    return _speller(SYNONYMS[column], SYNONYMS[column])
+
+
+def spellers(recipe: Mapping[str, Any]) -> dict[str, Callable[[str], str]]:
     """For each column with a fixed vocabulary or form, the function that puts a cell into it."""
     device = _speller(recipe["devices"])
-    spell = {column: _speller(synonyms, synonyms) for column, synonyms in SYNONYMS.items()}
+    spell = {column: speller(column) for column in SYNONYMS}
     return spell | {
         "language": _speller(recipe["languages"], SYNONYMS["language"]),
         "generator": _speller(recipe["generators"], may_be_empty=True),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..benchmark.evaluate import Evaluation, evaluate
-from ..benchmark.score import score
 from ..build.release import build_release
 from ..files import PathLike, exclusive
 from ..findings import Finding, Result
@@ -16,6 +15,7 @@ from ..parallel import Workers
 from ..release.loader import load
 from ..report.evaluation import write_evaluation_page
 from ..schema import SPLITS
+from ..scoring.score import score
 from ..training.mixture import SETTINGS
 from ..training.train import train
 from .corpus import FEWEST_SOURCES, MOST_SOURCES, make_corpus

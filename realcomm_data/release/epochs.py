@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from loky import cpu_count
 
+from ..arguments import require_positive
 from ..randomness import generator
-from .window import require_positive
 
 Item = TypeVar("Item")
 MOST_THREADS = 8

@@ -12,9 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
+from ..arguments import require_choice
 from ..audio.decode import encode
-from ..files import UNFINISHED, PathLike, exclusive, sha256, write_file
-from ..findings import DataError, Result, UsageError, require_choice, some, stop_on_errors
+from ..files import UNFINISHED, PathLike, exclusive, write_file
+from ..findings import DataError, Result, UsageError, some, stop_on_errors
 from ..progress import progress
 from ..randomness import digest
 from .croissant import croissant
@@ -23,6 +24,7 @@ from .loader import chosen_splits, open_release
 from .manifest import CARD, CONFIGS
 from .reader import Reader
 from .shards import Shard, damaged
+from .verify import verify_shards
 
 FORMAT_NAMES = (*FORMATS, "croissant")
 FILE_NAME = re.compile(r"[^\s/\\.\0][^\s/\\\0]*")
@@ -60,8 +62,7 @@ def export_release(
         ]
     )
     with _filling(out) as scratch:
-        checked = progress("Checking", len(shards), "shard", shards)
-        stop_on_errors([damaged(s, "does not match its checksum") for s in checked if not _is_whole(reader, s)])
+        stop_on_errors(verify_shards(shards, reader.fetch))
         listings: dict[str, str | bytes] = {"README.txt": notice + "\n"}
         if format == "croissant":
             (scratch / "data").mkdir()
@@ -78,11 +79,6 @@ def export_release(
             write_file(scratch / name, content)
     clips = {name: sum(shard.rows for shard in part) for name, part in by_split.items()}
     return Export(folder=out, clips=clips, listings=sorted(listings))
-
-
-def _is_whole(reader: Reader, shard: Shard) -> bool:
-    path = reader.fetch(shard)
-    return path.is_file() and sha256(path) == shard.sha256
 
 
 def _write_split(

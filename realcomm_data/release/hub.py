@@ -15,7 +15,7 @@ from ..hub_errors import explaining_hub_errors
 from ..progress import progress
 from .manifest import MANIFEST, read_rows
 from .reader import Reader
-from .shards import Shard, damaged
+from .shards import Shard, damaged, without_audio
 
 CONNECTIONS = 8
 RANGE_BYTES = 32 * 2**10
@@ -58,8 +58,7 @@ class HubReader(Reader):
         address = f"datasets/{self.repo_id}@{self.commit}/{shard.path}"
         try:
             with HfFileSystem().open(address, block_size=RANGE_BYTES) as remote:
-                file = pq.ParquetFile(remote, pre_buffer=False)
-                table = file.read([name for name in file.schema_arrow.names if name != "audio"], use_threads=False)
+                table = without_audio(pq.ParquetFile(remote, pre_buffer=False))
         except (FileNotFoundError, pa.ArrowException) as error:
             raise DataError([damaged(shard, f"cannot be read from {self.repo_id}")]) from error
         with replacing(self._metadata / shard.path) as scratch:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from ..arguments import listed, require_choice, require_positive
 from ..files import PathLike
-from ..findings import UsageError, require_choice
+from ..findings import UsageError
 from .clips import Clips, Settings
 from .manifest import CONFIGS, Manifest
 from .reader import Reader
-from .selection import filtered, fold_ids, listed, with_ids
-from .window import Window, require_positive
+from .selection import Fold, filtered, fold_ids, with_ids
+from .window import Window
 
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
@@ -30,7 +31,7 @@ def load(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ids: Iterable[str] | None = None,
-    fold: tuple[PathLike, str] | None = None,
+    fold: Fold | None = None,
     role: Literal["train", "test"] | None = None,
     **filters: Any,
 ) -> Clips:
@@ -73,16 +74,24 @@ def load(
     return Clips(reader, filtered(rows, filters), settings)
 
 
+def on_hub(release: PathLike) -> bool:
+    """Text of the form org/name or org/name@revision is a Hub repo, unless it is a path here."""
+    return (
+        isinstance(release, str) and bool(REPO_ID.fullmatch(release.partition("@")[0])) and not Path(release).exists()
+    )
+
+
 def open_release(release: PathLike, revision: str | None = None) -> Reader:
-    """Text of the form org/name is a Hub repo, unless it is a folder here."""
-    folder = Path(release).expanduser()
-    if isinstance(release, str) and REPO_ID.fullmatch(release) and not folder.exists():
+    if on_hub(release):
         from .hub import HubReader
 
-        return HubReader(release, revision)
+        repo_id, _, pinned = str(release).partition("@")
+        if pinned and revision not in (None, pinned):
+            raise UsageError(f'{release} names a revision, and "{revision}" is given too; keep one')
+        return HubReader(repo_id, pinned or revision)
     if revision is not None:
         raise UsageError(f"{release} is a local path, which has no revisions; leave revision out, or name a Hub repo")
-    return Reader(folder)
+    return Reader(Path(release).expanduser())
 
 
 def chosen_splits(

@@ -6,17 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from ..arguments import listed, require_choice
 from ..files import PathLike
-from ..findings import DataError, UsageError, count, require_choice, some, stop_on_errors, use_one_of
+from ..findings import DataError, UsageError, count, some, stop_on_errors, use_one_of
 from ..tables import read_table
 
+Fold = tuple[PathLike, str]  # a file from `realcomm folds`, and the name of a fold in it
 FOLD_COLUMNS = ("fold", "id", "role")
 ROLES = ("train", "test")
 SAME_BUT_FOR_DENOISING = ["source_id", "route", "configuration"]
-
-
-def listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def filtered(rows: pd.DataFrame, filters: Mapping[str, Any]) -> pd.DataFrame:
@@ -63,16 +61,20 @@ def read_folds(path: PathLike) -> pd.DataFrame:
     return table
 
 
-def fold_ids(fold: tuple[PathLike, str], role: str | None) -> list[str]:
-    """The ids that have `role` in one fold."""
+def read_fold(fold: Fold) -> pd.DataFrame:
+    """The rows of one fold."""
     if not isinstance(fold, tuple | list) or len(fold) != 2:
         raise UsageError('fold is a file and a name, such as fold=("folds.csv", "F5-TTS")')
+    table = read_folds(fold[0])
+    require_choice("fold", str(fold[1]), table["fold"].unique())
+    return table[table["fold"] == str(fold[1])]
+
+
+def fold_ids(fold: Fold, role: str | None) -> list[str]:
+    """The ids that have `role` in one fold."""
+    table, (path, name) = read_fold(fold), fold
     if role not in ROLES:
         raise UsageError(f'role is {role!r}; a fold needs role="train" or role="test"')
-    path, name = fold[0], str(fold[1])
-    table = read_folds(path)
-    require_choice("fold", name, table["fold"].unique())
-    table = table[table["fold"] == name]
     ids = table["id"][table["role"] == role]
     if both := sorted(set(ids) & set(table["id"][table["role"] != role])):
         raise DataError.of("leak-source", f"{path}: fold {name} trains and tests on {some(both)}; give each one role")

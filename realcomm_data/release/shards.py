@@ -84,13 +84,13 @@ def write_shard(path: Path, rows: pa.Table, clips: Iterable[memoryview], schema:
 def read_shard(folder: Path, shard: Shard) -> tuple[pa.Table, np.ndarray]:
     """Every column but the audio, and `audio_spans`. Both come from one opening of the file."""
     with _opened(folder, shard) as file:
-        rows = _without_audio(file)
+        rows = without_audio(file)
         return rows, _spans(file, rows)
 
 
 def read_shard_rows(folder: Path, shard: Shard) -> pa.Table:
     with _opened(folder, shard) as file:
-        return _without_audio(file)
+        return without_audio(file)
 
 
 def audio_spans(folder: Path, shard: Shard) -> np.ndarray:
@@ -124,7 +124,7 @@ def _opened(folder: Path, shard: Shard) -> Iterator[pq.ParquetFile]:
         raise DataError([damaged(shard, "cannot be read")]) from error
 
 
-def _without_audio(file: pq.ParquetFile) -> pa.Table:
+def without_audio(file: pq.ParquetFile) -> pa.Table:
     return file.read([name for name in file.schema_arrow.names if name != "audio"], use_threads=False)
 
 

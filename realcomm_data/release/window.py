@@ -1,11 +1,11 @@
 """Which part of a clip a detector is given, and how a short one is filled."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
-from ..findings import UsageError, require_choice
+from ..arguments import require_choice, require_positive
+from ..findings import UsageError
 from ..randomness import generator
 
 
@@ -46,8 +46,3 @@ class Window:
             out[filled : filled + more] = out[:more]
             filled += more
         return out
-
-
-def require_positive(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise UsageError(f"{name} is {value!r}; use a whole number, 1 or more")

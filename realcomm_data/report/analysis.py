@@ -17,9 +17,9 @@ from ..analysis.shift import STABLE_BELOW
 from ..files import PathLike, exclusive, replacing, write_file
 from ..findings import UsageError, some
 from ..tables import csv_text
-from .analysis_figures import CONFIGURATION_NAMES, analysis_figures, in_setup_order
+from .analysis_figures import analysis_figures, in_setup_order
 from .analysis_listening import listening
-from .figures import figure_bytes
+from .figures import CONFIGURATION_NAMES, figure_bytes
 from .page import data_url, render
 
 RECORD, PAGE, FEATURE_LIST = "analysis.json", "report.html", "training_features.txt"

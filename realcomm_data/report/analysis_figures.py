@@ -14,10 +14,8 @@ from ..analysis.detection import BANDS, rise_column
 from ..analysis.meters import Loss
 from ..analysis.pairing import paired_means
 from ..analysis.shift import STABLE_BELOW
-from .figures import INK, MUTED, colour, drawing, heat_map, legend, shortened
+from .figures import CONFIGURATION_NAMES, DENOISING_NAMES, INK, MUTED, colour, drawing, heat_map, legend, shortened
 
-CONFIGURATION_NAMES = {"ltm": "LtM", "ota_handset": "OtA handset", "ota_speakerphone": "OtA speakerphone"}
-DENOISING_NAMES = {"off": "off", "on": "on", "not_available": "no switch"}
 WIDTH_IN = 11
 BANDS_DRAWN = 12
 

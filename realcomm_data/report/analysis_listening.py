@@ -7,7 +7,7 @@ import pandas as pd
 from ..analysis.analyze import Analysis
 from ..analysis.defaults import LISTENING_CLIPS
 from ..randomness import digest
-from .analysis_figures import CONFIGURATION_NAMES
+from .figures import CONFIGURATION_NAMES
 
 BONA_FIDE = "bona fide"
 LONGEST_S = 30

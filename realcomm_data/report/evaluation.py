@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..arguments import require_choice
 from ..benchmark.evaluate import Evaluation
 from ..files import PathLike
-from ..findings import UsageError, require_choice
+from ..findings import UsageError
 from ..tables import csv_text
 from . import formats
 from .evaluation_tables import Tables, summary

@@ -9,13 +9,12 @@ from ..benchmark.evaluate import Evaluation
 from ..benchmark.keys import WHOLE_KEY
 from ..benchmark.slices import JOIN, ordered
 from ..metrics import error_rates
-from .figures import INK, MUTED, colour, drawing, heat_map, legend, shortened
+from .figures import CONFIGURATION_NAMES, DENOISING_NAMES, INK, MUTED, colour, drawing, heat_map, legend, shortened
 
 DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60, 80])
 DET_RANGE = ndtri([0.0005, 0.9])
 MOST_GAIN_ROWS = 45
-NAMES = {"ota_handset": "OtA handset", "ota_speakerphone": "OtA speakerphone", "ltm": "LtM"}
-NAMES |= {"not_available": "no switch"}
+NAMES = CONFIGURATION_NAMES | DENOISING_NAMES
 SHORT_NAMES = NAMES | {"ota_handset": "Handset", "ota_speakerphone": "Speaker"}
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..findings import UsageError
+from ..files import PathLike
 from ..training.fewshot import CURVE_COLUMNS, EPISODE_COLUMNS, FewShot
 from ..training.sheets import check_table_path, write_table
-from .figures import colour, drawing, legend, save_figure
+from .figures import check_figure_path, colour, drawing, legend, save_figure
 
 TITLES = {"eer": "EER, % (lower is better)", "balanced_accuracy": "Balanced accuracy, % (higher is better)"}
 
@@ -15,12 +15,12 @@ TITLES = {"eer": "EER, % (lower is better)", "balanced_accuracy": "Balanced accu
 def check_few_shot_folder(folder: Path) -> None:
     check_table_path(folder / "episodes.csv", EPISODE_COLUMNS)
     check_table_path(folder / "curve.csv", CURVE_COLUMNS)
-    if (folder / "curve.png").exists() and not (folder / "curve.csv").exists():
-        raise UsageError(f"{folder / 'curve.png'} exists and is not from this command; choose another folder")
+    check_figure_path(folder / "curve.png")
 
 
-def write_few_shot(result: FewShot, folder: Path) -> None:
-    """episodes.csv, curve.csv and curve.png."""
+def write_few_shot(result: FewShot, out: PathLike) -> list[Path]:
+    """episodes.csv, curve.csv and curve.png, in the folder `out`."""
+    folder = Path(out)
     check_few_shot_folder(folder)
     write_table(folder / "episodes.csv", result.episodes)
     write_table(folder / "curve.csv", result.curve)
@@ -42,3 +42,4 @@ def write_few_shot(result: FewShot, folder: Path) -> None:
         spread = "Mean, standard deviation and range over episodes; the dotted line is chance"
         figure.suptitle(f"{'Simulated calls. ' * result.simulated}{spread}", fontsize=9)
     save_figure(figure, folder / "curve.png")
+    return [folder / name for name in ("episodes.csv", "curve.csv", "curve.png")]

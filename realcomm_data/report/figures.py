@@ -14,14 +14,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from ..files import PathLike, write_file
-from ..findings import require_choice
-from .page import check_signed
+from ..arguments import require_choice
+from ..files import PathLike, check_output, write_file
 
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 INK, MUTED = "#1c2530", "#8793a1"
 FORMATS = ("pdf", "svg", "png")
+CONFIGURATION_NAMES = {"ltm": "LtM", "ota_handset": "OtA handset", "ota_speakerphone": "OtA speakerphone"}
+DENOISING_NAMES = {"off": "off", "on": "on", "not_available": "no switch"}
 CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
 MAKER = "realcomm-data figure"
 METADATA = {
@@ -82,9 +83,8 @@ def figure_bytes(figure: Figure, format: str = "svg") -> bytes:
 
 
 def check_figure_path(path: PathLike) -> None:
-    """Refuse to replace anything but an earlier figure."""
     require_choice("the figure format", Path(path).suffix[1:].lower(), FORMATS)
-    check_signed(Path(path), MAKER.encode(), "figure")
+    check_output(path, lambda content: MAKER.encode() in content, "a figure that realcomm wrote")
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

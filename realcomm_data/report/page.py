@@ -9,8 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from ..files import PathLike, write_file
-from ..findings import UsageError
+from ..files import PathLike, check_output, write_file
 
 SIGNATURE = b'<meta name="generator" content="realcomm-data'
 
@@ -25,20 +24,7 @@ def write_page(path: PathLike, template: str, **context: Any) -> None:
 
 
 def check_page_path(path: PathLike) -> None:
-    """Refuse to replace anything but an earlier page. Call it before long work, too."""
-    check_signed(Path(path), SIGNATURE, "page")
-
-
-def check_signed(path: Path, signature: bytes, kind: str) -> None:
-    """A file at `path` must be empty, or bear our signature near its start or end."""
-    if path.is_file():
-        with path.open("rb") as file:
-            head = file.read(2048)
-            file.seek(max(path.stat().st_size - 2**16, 0))
-            if not head or signature in head + file.read():
-                return
-    if path.exists():
-        raise UsageError(f"{path} exists and is not a {kind} that realcomm wrote; choose another name, or remove it")
+    check_output(path, lambda content: SIGNATURE in content, "a page that realcomm wrote")
 
 
 def data_url(content: bytes, media_type: str) -> str:

@@ -11,9 +11,10 @@ import pandas as pd
 import xxhash
 
 from ..analysis.pretrained import Pretrained, find
+from ..arguments import require_choice
 from ..audio.decode import RATE
 from ..files import write_file
-from ..findings import UsageError, require_choice
+from ..findings import UsageError
 from ..parallel import Workers
 from ..randomness import digest, generator
 from .embeddings import DEFAULT_SPEECH_MODEL, embed

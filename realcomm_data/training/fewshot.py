@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import listed, require_choice, require_positive
 from ..audio.decode import RATE
 from ..files import PathLike
-from ..findings import Result, UsageError, count, require_choice
+from ..findings import Result, UsageError, count
 from ..metrics import eer
 from ..progress import progress
 from ..randomness import digest
 from ..release.loader import load
-from ..release.selection import listed
-from ..release.window import require_positive
 from ..schema import LABELS
 from .features import KINDS, Features, extract, stable_columns
 from .fit import domain_weights, fit

@@ -13,7 +13,7 @@ from ..progress import progress
 from ..randomness import generator
 from ..schema import LABELS
 from .features import Examples, Features
-from .model import Detector, Gaussians, Linear, Scaler
+from .model import Gaussians, Linear, ReferenceDetector, Scaler
 
 COMPONENTS = 64
 FEWEST_FRAMES_A_COMPONENT = 100
@@ -29,7 +29,7 @@ def fit(
     by_language: bool = False,
     components: int = COMPONENTS,
     seed: int = 0,
-) -> Detector:
+) -> ReferenceDetector:
     """Two Gaussian mixtures for lfcc, else logistic regression. Both labels count equally, whatever their sizes."""
     if missing := [name for number, name in enumerate(LABELS) if number not in examples.labels]:
         raise DataError.of("coverage", f"the training data has no {' and no '.join(missing)} row; it needs both labels")
@@ -42,9 +42,9 @@ def fit(
     weights = weights / np.bincount(examples.labels, weights)[examples.labels]
     labels, weights = examples.labels.repeat(sizes), (weights / sizes).repeat(sizes)
     if features.kind == "lfcc":
-        return Detector(features, scaler, _gaussians(values, labels, weights, components, seed))
+        return ReferenceDetector(features, scaler, _gaussians(values, labels, weights, components, seed))
     regression = LogisticRegression(max_iter=2_000).fit(values.astype(float), labels, weights / weights.mean())
-    return Detector(features, scaler, Linear(regression.coef_[0], regression.intercept_))
+    return ReferenceDetector(features, scaler, Linear(regression.coef_[0], regression.intercept_))
 
 
 def domain_weights(n_digital: int, n_calls: int, call_share: float) -> np.ndarray:

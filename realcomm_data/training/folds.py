@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice
 from ..audio.decode import RATE
 from ..audit.folds import audit_folds
 from ..files import PathLike
-from ..findings import DataError, Finding, Result, UsageError, count, require_choice, stop_on_errors
+from ..findings import DataError, Finding, Result, UsageError, count, stop_on_errors
 from ..progress import progress
 from ..randomness import digest, generator
 from ..release.clips import Clips

@@ -5,14 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..arguments import require_choice, require_positive
 from ..files import PathLike
-from ..findings import UsageError, count, require_choice
+from ..findings import UsageError, count
 from ..randomness import generator
 from ..release.clips import Row
 from ..release.epochs import Batched, Epoch
-from ..release.window import Window, require_positive
+from ..release.selection import Fold
+from ..release.window import Window
 from .own import OwnData
-from .pool import Fold, Pool, training_pool
+from .pool import Pool, training_pool
 
 SETTINGS = ("F", "A", "T", "A+T")
 Transform = Callable[..., np.ndarray]

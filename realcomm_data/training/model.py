@@ -10,15 +10,15 @@ import numpy as np
 
 from ..analysis.pretrained import Pretrained
 from ..audio.decode import RATE
-from ..files import PathLike, write_file
+from ..files import PathLike, check_output, read_span, write_file
 from ..findings import DataError, UsageError
 from ..randomness import digest
 from .features import KINDS, Features
-from .sheets import check_writable
 
 FORMAT = "realcomm-detector"
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 256 * 2**20
+SIGNED_WITHIN = 200
 TABLE = "table"
 
 
@@ -73,7 +73,7 @@ CLASSIFIERS = {"Linear": Linear, "Gaussians": Gaussians}
 
 
 @dataclass
-class Detector:
+class ReferenceDetector:
     """Scores are log-likelihood ratios (for lfcc, the mean over frames); higher means bona fide."""
 
     features: Features
@@ -119,19 +119,18 @@ class Detector:
 
 
 def is_model(path: PathLike) -> bool:
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as file:
-        return f'"{FORMAT}"'.encode() in file.read(200)
+    return Path(path).is_file() and _is_signed(read_span(path, 0, SIGNED_WITHIN))
 
 
 def check_model_path(path: Path) -> None:
-    check_writable(path)
-    if path.exists() and not is_model(path):
-        raise UsageError(f"{path} exists and is not a model from `realcomm train`; choose another name")
+    check_output(path, _is_signed, "a model from `realcomm train`")
 
 
-def load_model(path: PathLike) -> Detector:
+def _is_signed(content: bytes) -> bool:
+    return f'"{FORMAT}"'.encode() in content[:SIGNED_WITHIN]
+
+
+def load_model(path: PathLike) -> ReferenceDetector:
     """Read what `train` wrote. The file holds numbers and names only, and reading it runs no code."""
     if not is_model(path) or Path(path).stat().st_size > MAX_MODEL_BYTES:
         raise UsageError(f"{path} is not a model; make one with `realcomm train`")
@@ -145,12 +144,12 @@ def load_model(path: PathLike) -> Detector:
     raise DataError.of("model-version", message)
 
 
-def _detector(stored: dict[str, Any]) -> Detector:
+def _detector(stored: dict[str, Any]) -> ReferenceDetector:
     def arrays(lists: dict[str, Any]) -> dict[str, np.ndarray]:
         return {name: np.array(values, float) for name, values in lists.items()}
 
     scaler, speech_model = stored["scaler"], stored["features"]["speech_model"]
-    detector = Detector(
+    detector = ReferenceDetector(
         Features(stored["features"]["kind"], Pretrained(**speech_model) if speech_model else None),
         Scaler(scaler["columns"], np.array(scaler["pooled"], float), arrays(scaler["languages"])),
         CLASSIFIERS[stored["type"]](**arrays(stored["classifier"])),

@@ -6,12 +6,11 @@ from typing import Any
 
 from ..audit.folds import audit_folds
 from ..files import PathLike
-from ..findings import UsageError, require_choice, stop_on_errors
+from ..findings import UsageError, stop_on_errors
 from ..release.clips import Clips
 from ..release.loader import load
-from ..release.selection import read_folds
+from ..release.selection import Fold, read_fold
 
-Fold = tuple[PathLike, str]
 COLUMNS = ("id", "label", "language", "audio_digest")
 
 
@@ -30,11 +29,7 @@ def training_pool(release: PathLike, sample_rate: int | None, fold: Fold | None,
     rows = everything.metadata
     allowed, scored = rows["split"] == "train", rows["split"] != "train"
     if fold is not None:
-        if not isinstance(fold, tuple | list) or len(fold) != 2:
-            raise UsageError('fold is a file and a name, such as fold=("folds.csv", "F5-TTS")')
-        folds = read_folds(fold[0])
-        require_choice("fold", str(fold[1]), folds["fold"].unique())
-        members = folds[folds["fold"] == str(fold[1])]
+        members = read_fold(fold)
         stop_on_errors(audit_folds(rows, members, str(fold[0])))
         allowed = rows["id"].isin(members["id"][members["role"] == "train"])
         scored = ~allowed

@@ -1,18 +1,16 @@
 """The small tables that training reads and writes."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..corpus.spelling import SYNONYMS, spellers
-from ..findings import DataError, Finding, UsageError, some, stop_on_errors, use_one_of
+from ..corpus.spelling import speller
+from ..files import check_output
+from ..findings import DataError, Finding, some, stop_on_errors, use_one_of
 from ..schema import LABELS
 from ..tables import read_table, write_csv
-
-SPELL = spellers({"devices": [], "generators": [], "languages": list(SYNONYMS["language"])})
 
 
 def read_sheet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
@@ -40,29 +38,15 @@ def read_labelled_files(path: Path) -> list[dict[str, Any]]:
     """A table with path, label and perhaps language. Paths are absolute, or relative to the table."""
     table = read_sheet(path, ("path", "label"))
     for column in {"label", "split", "language"} & set(table):
-        table[column] = table[column].map(SPELL[column])
+        table[column] = table[column].map(speller(column))
     refuse_cells(path, table["label"][~table["label"].isin(LABELS)], use_one_of("", LABELS))
     files = [path.resolve().parent / name.replace("\\", "/") for name in table["path"]]
     return table.assign(id=table["path"], audio=files).to_dict("records")
 
 
-def check_writable(path: Path) -> None:
-    """Called before the work, so that a wrong destination does not cost an hour of it."""
-    place = next(folder for folder in path.absolute().parents if folder.exists())
-    if not (place.is_dir() and os.access(place, os.W_OK)):
-        raise UsageError(f"{place} is {'read-only' if place.is_dir() else 'not a folder'}; choose another --out")
-
-
 def check_table_path(path: Path, columns: Iterable[str]) -> None:
-    """Only an earlier output with the very same columns may be replaced."""
-    check_writable(path)
     header = f"{','.join(columns)}\n".encode()
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(header)) == header:
-                return
-    if path.exists():
-        raise UsageError(f"{path} exists and is not an earlier output of this command; choose another name")
+    check_output(path, lambda content: content.startswith(header), "an earlier output of this command")
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:

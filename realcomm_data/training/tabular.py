@@ -6,21 +6,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice
 from ..benchmark.cells import KNOWN_COLUMNS, SCORE_COLUMNS
 from ..benchmark.keys import ALIASES, read_key
 from ..benchmark.leaks import MARK_LENGTH
 from ..benchmark.record import check_replaceable, write_record
 from ..benchmark.scorefile import check_score_name, write_scores
+from ..corpus.spelling import speller
 from ..files import PathLike, sha256
-from ..findings import DataError, UsageError, count, require_choice, some, use_one_of
+from ..findings import DataError, UsageError, count, some, use_one_of
 from ..randomness import digest
 from ..schema import LABELS, SPLITS
 from ..schema import columns as schema_columns
 from ..tables import column_name
 from .features import Examples, Features
 from .fit import fit
-from .model import TABLE, Detector, check_model_path, load_model
-from .sheets import SPELL, read_sheet, refuse_cells
+from .model import TABLE, ReferenceDetector, check_model_path, load_model
+from .sheets import read_sheet, refuse_cells
 from .train import Trained
 
 EMPTY = ("", "na", "n/a", "nan", "null")
@@ -70,14 +72,14 @@ def train_on_table(
 
 def score_table(
     table: PathLike,
-    model: PathLike | Detector,
+    model: PathLike | ReferenceDetector,
     out: PathLike | None = None,
     *,
     key: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.Series:
     """A score for each row, by id. `key` gives the languages to a model that normalises by language."""
-    detector = model if isinstance(model, Detector) else load_model(model)
+    detector = model if isinstance(model, ReferenceDetector) else load_model(model)
     if detector.features.kind != TABLE:
         raise UsageError("this model listens to audio, and reads no table; use `realcomm score`")
     rows = spoken = _by_id(Path(table), *detector.names)
@@ -115,7 +117,7 @@ def _matching(table: pd.DataFrame, ids: pd.Series, path: Path) -> pd.DataFrame:
 
 
 def _languages(rows: pd.DataFrame) -> np.ndarray:
-    return rows.reindex(columns=["language"])["language"].astype(object).fillna("").map(SPELL["language"]).to_numpy()
+    return rows.reindex(columns=["language"])["language"].astype(object).fillna("").map(speller("language")).to_numpy()
 
 
 def _feature_columns(rows: pd.DataFrame) -> list[str]:

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..arguments import require_choice, require_positive
 from ..audio.decode import RATE
 from ..benchmark.leaks import MARK_LENGTH
 from ..files import PathLike
-from ..findings import Result, UsageError, require_choice
-from ..release.window import Window, require_positive
+from ..findings import Result, UsageError
+from ..release.selection import Fold
+from ..release.window import Window
 from .features import Features, extract, stable_columns
 from .fit import COMPONENTS, domain_weights, fit
 from .mixture import SETTINGS, Mixture, Transform, check_share
-from .model import Detector, check_model_path
-from .pool import Fold, training_pool
+from .model import ReferenceDetector, check_model_path
+from .pool import training_pool
 
 # Drawn evenly from the clips. It bounds time and memory, whatever the size of the data.
 MOST_FRAMES = 100_000
@@ -24,7 +26,7 @@ MOST_FRAMES = 100_000
 
 @dataclass(kw_only=True)
 class Trained(Result):
-    detector: Detector
+    detector: ReferenceDetector
     path: Path | None
 
 

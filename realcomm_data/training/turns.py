@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..arguments import listed, require_choice
 from ..audio.containers import AudioError
 from ..audio.decode import audio_files
 from ..extras import require
 from ..files import PathLike
-from ..findings import Finding, Result, UsageError, require_choice
+from ..findings import Finding, Result, UsageError
 from ..parallel import Workers
-from ..release.selection import listed
 from .sheets import check_table_path, write_table
 from .speech import SIDES, find_speech
 

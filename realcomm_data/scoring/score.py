@@ -11,17 +11,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_positive
+from ..benchmark.leaks import check_fold, scoring_leaks
+from ..benchmark.record import audio_digest, check_replaceable, write_record
+from ..benchmark.scorefile import check_score_name, write_scores
 from ..files import PathLike, exclusive, write_file
 from ..findings import DataError, Finding, Result, UsageError, count, some, stop_on_errors
 from ..progress import progress
 from ..randomness import digest
 from ..release.clips import Clips
 from ..release.loader import load
-from ..release.window import require_positive
+from ..release.selection import Fold
 from .detectors import Detector, as_array, describe_error, open_detector
-from .leaks import check_fold, scoring_leaks
-from .record import audio_digest, check_replaceable, write_record
-from .scorefile import check_score_name, write_scores
 
 MOST_FAILURES = 50
 RECHECKED_CLIPS = 4
@@ -41,7 +42,7 @@ def score(
     *,
     split: str | Sequence[str] | None = None,
     config: str = "all",
-    fold: tuple[PathLike, str] | None = None,
+    fold: Fold | None = None,
     length: int | Literal["whole"] | None = None,
     pad: Literal["repeat", "zeros"] = "repeat",
     sample_rate: int | None = None,
@@ -54,7 +55,8 @@ def score(
     """Score every clip of a split, never augmented. A clip that fails is an error, and then no file is written.
 
     detector: a callable or torch module from a float32 batch (clips, samples) to one score a clip, higher for bona
-        fide; or "module:function", "file.py:function", an .onnx file, or a Hugging Face folder or "hf:org/model".
+        fide; or "module:function", "file.py:function", an .onnx file, a Hugging Face folder, "hf:org/model",
+        or a model file from `train`.
     out: the score file. Its record goes beside it, and with it an interrupted run resumes.
     split: "test" unless given; ["dev", "test"] gives `evaluate` what it needs for thresholds and fusion.
     fold: score a fold's test rows, given as (file from `realcomm folds`, the fold's name).
@@ -102,9 +104,7 @@ def score(
     return Scoring(findings=leaks + scorer.warnings, scores=scores, run=run, resumed=scorer.resumed)
 
 
-def _leaks(
-    release: PathLike, model: Detector, scored: pd.DataFrame, fold: tuple[PathLike, str] | None
-) -> list[Finding]:
+def _leaks(release: PathLike, model: Detector, scored: pd.DataFrame, fold: Fold | None) -> list[Finding]:
     if fold:
         check_fold(model.description, str(fold[1]), "the model")
     if not model.trained_on:

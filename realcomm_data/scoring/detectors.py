@@ -3,7 +3,6 @@
 import importlib.machinery
 import importlib.util
 import inspect
-import os
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -14,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from ..audio.decode import RATE
-from ..extras import require
+from ..benchmark.keys import label_named
+from ..extras import onnx_runtime, require
 from ..files import PathLike, sha256
 from ..findings import UsageError, some, use_one_of
-from .keys import label_named
+from ..training.model import is_model, load_model
 
 USUAL_LENGTH = 64_600
 CALLABLE = re.compile(r"(.+\.py|[\w.]+):([\w.]+)")
@@ -64,8 +64,10 @@ def open_detector(detector: PathLike | Callable[..., Any], device: str | None = 
         return _from_transformers(str(path), device)
     if path.suffix.lower() == ".onnx" and path.is_file():
         return _from_onnx(path, device)
-    if path.suffix.lower() == ".json" and path.is_file():
-        raise UsageError(f'{name} is not opened here; for a model from `train`, pass rc.load_model("{name}")')
+    if is_model(path):
+        trained = _from_callable(load_model(path), device)
+        trained.description |= {"kind": "trained", "name": path.name, "sha256": sha256(path)}
+        return trained
     if named := CALLABLE.fullmatch(name):
         return _from_callable(_imported(*named.groups()), device)
     if re.fullmatch(r"\w[\w-]*/[\w.-]+", name) and not path.parent.exists() and not re.search(r"\.[a-z]+$", name):
@@ -143,8 +145,7 @@ def _from_callable(function: Any, device: str | None) -> Detector:
 
 
 def _from_onnx(path: Path, device: str | None) -> Detector:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    runtime = require("onnxruntime", "onnx")
+    runtime = onnx_runtime("onnx")
     has_gpu = "CUDAExecutionProvider" in runtime.get_available_providers()
     kind, _, number = (device or ("cuda" if has_gpu else "cpu")).partition(":")
     if kind not in ("cpu", "cuda")[: 1 + has_gpu]:

@@ -1,0 +1,1 @@
+"""Running a detector of any kind over a release."""
