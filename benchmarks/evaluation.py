@@ -20,10 +20,9 @@ from sklearn.metrics import roc_curve
 import realcomm_data as rc
 from realcomm_data.benchmark.bootstrap import GroupedScores, group_weights, resampled_eers
 from realcomm_data.benchmark.keys import read_key
-from realcomm_data.benchmark.scorefile import write_scores
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from trials import make_scores, make_trials, true_eer
+from trials import make_scores, make_trials, true_eer, write_scores
 
 RESAMPLES = 1000
 

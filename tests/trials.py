@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from realcomm_data.benchmark.scorefile import scores_text
+
 RING = ["mate70pro", "samsung", "iphone", "vivo"]
 ROUTES = [(RING[i], RING[(i + step) % 4]) for i in range(4) for step in (1, 3)]
 # The distance between the classes' means, in standard deviations.
@@ -54,3 +56,8 @@ def make_scores(trials, seed=0, call_bonus=0.0):
 def true_eer(trials):
     """Of `make_scores`, for these rows' mix of configurations."""
     return float(ndtr(-trials["configuration"].fillna("digital").map(SEPARATION).to_numpy(float) / 2).mean())
+
+
+def write_scores(path, ids, scores):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(scores_text(ids, scores, path.suffix), encoding="utf-8")

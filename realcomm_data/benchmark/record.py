@@ -1,14 +1,18 @@
 """The record beside a score file: which model, given which input, made it."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..files import sha256, write_file
 from ..findings import UsageError
 from ..randomness import digest
+from .scorefile import scores_text
 
 WRITTEN_BY = "realcomm score"
 
@@ -21,10 +25,12 @@ def audio_digest(rows: pd.DataFrame) -> str:
     return digest(sorted(zip(rows["id"].tolist(), rows["audio_digest"].tolist(), strict=True)))
 
 
-def write_record(scores: Path, run: dict[str, Any], content: Path) -> None:
-    """`content` is the finished score file, which may not be in its place yet."""
-    record = {"written_by": WRITTEN_BY, "sha256": sha256(content), "run": run}
-    write_file(record_path(scores), json.dumps(record, indent=1, ensure_ascii=False) + "\n")
+def write_recorded(path: Path, ids: Sequence[str], scores: ArrayLike, run: dict[str, Any]) -> None:
+    """The record goes first, so that a run which is killed never leaves scores that nothing owns."""
+    text = scores_text(ids, scores, path.suffix).encode()
+    record = {"written_by": WRITTEN_BY, "sha256": hashlib.sha256(text).hexdigest(), "run": run}
+    write_file(record_path(path), json.dumps(record, indent=1, ensure_ascii=False) + "\n")
+    write_file(path, text)
 
 
 def read_record(scores: Path) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..files import PathLike, write_file
+from ..files import PathLike
 from ..findings import UsageError, count, some, use_one_of
 from ..schema import columns as schema_columns
 from ..tables import column_name, csv_text
@@ -43,16 +43,13 @@ def check_score_name(path: Path) -> None:
         raise UsageError(f"scores are not written as {path.suffix}; end the name with .txt, .csv or .tsv")
 
 
-def write_scores(path: PathLike, ids: Sequence[str], scores: ArrayLike) -> None:
+def scores_text(ids: Sequence[str], scores: ArrayLike, suffix: str) -> str:
     """`id score` lines; for .csv, a table; for .tsv, the layout of the ASVspoof 5 scorer. No digit is lost."""
     values = np.asarray(scores, np.float64).tolist()
-    suffix = Path(path).suffix.lower()
-    if suffix == ".csv":
-        text = csv_text(pd.DataFrame({"id": list(ids), "score": values}))
-    else:
-        header, gap = ("filename\tcm-score\n", "\t") if suffix == ".tsv" else ("", " ")
-        text = header + "".join(f"{name}{gap}{value!r}\n" for name, value in zip(ids, values, strict=True))
-    write_file(Path(path), text)
+    if suffix.lower() == ".csv":
+        return csv_text(pd.DataFrame({"id": list(ids), "score": values}))
+    header, gap = ("filename\tcm-score\n", "\t") if suffix.lower() == ".tsv" else ("", " ")
+    return header + "".join(f"{name}{gap}{value!r}\n" for name, value in zip(ids, values, strict=True))
 
 
 def check_finite(place: object, scores: np.ndarray, ids: pd.Series | pd.Index, rows: pd.Index | None = None) -> None:

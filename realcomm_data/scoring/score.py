@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..arguments import require_positive
 from ..benchmark.leaks import check_fold, scoring_leaks
-from ..benchmark.record import audio_digest, check_replaceable, write_record
-from ..benchmark.scorefile import check_score_name, write_scores
+from ..benchmark.record import audio_digest, check_replaceable, write_recorded
+from ..benchmark.scorefile import check_score_name
 from ..files import PathLike, exclusive, write_file
 from ..findings import DataError, Finding, Result, UsageError, count, some, stop_on_errors
 from ..progress import progress
@@ -207,9 +207,7 @@ def _score_to_file(scorer: _Scorer, out: Path, run: dict[str, Any], ids: list[st
         write_file(journal, _journal_line(done, scorer.scores[done]))
         with journal.open("a", buffering=1) as file:
             scorer.finish(lambda places, scores: file.write(_journal_line(places, scores)))
-        write_scores(folder / out.name, ids, scorer.scores)
-        write_record(out, run, folder / out.name)
-        (folder / out.name).replace(out)
+        write_recorded(out, ids, scorer.scores, run)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from ..arguments import require_choice
 from ..benchmark.cells import KNOWN_COLUMNS, SCORE_COLUMNS
 from ..benchmark.keys import ALIASES, read_key
 from ..benchmark.leaks import MARK_LENGTH
-from ..benchmark.record import check_replaceable, write_record
-from ..benchmark.scorefile import check_score_name, write_scores
+from ..benchmark.record import check_replaceable, write_recorded
+from ..benchmark.scorefile import check_score_name
 from ..corpus.spelling import speller
 from ..files import PathLike, sha256
 from ..findings import DataError, UsageError, count, some, use_one_of
@@ -93,8 +93,7 @@ def score_table(
         run["trained_on"] = rows["id"][pd.Index(_marks(rows["id"], values)).isin(detector.trained_on)].tolist()
         check_score_name(path)
         check_replaceable(path, run, overwrite)
-        write_scores(path, rows["id"].tolist(), scores)
-        write_record(path, run, path)
+        write_recorded(path, rows["id"].tolist(), scores, run)
     return pd.Series(scores, pd.Index(rows["id"], name="id"), name="score")
 
 

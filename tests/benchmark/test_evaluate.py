@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score
-from trials import make_scores, make_trials, true_eer
+from trials import make_scores, make_trials, true_eer, write_scores
 
 import realcomm_data as rc
-from realcomm_data.benchmark.scorefile import write_scores
 
 TRIALS = pd.concat([make_trials(80, split, n_conditions=18) for split in ("test", "dev", "train")], ignore_index=True)
 SCORES = make_scores(TRIALS)

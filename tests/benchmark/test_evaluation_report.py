@@ -2,10 +2,9 @@ import io
 
 import pandas as pd
 import pytest
-from trials import make_scores, make_trials
+from trials import make_scores, make_trials, write_scores
 
 import realcomm_data as rc
-from realcomm_data.benchmark.scorefile import write_scores
 from realcomm_data.report.evaluation import format_evaluation, save_evaluation_figures, write_evaluation_page
 
 HOSTILE = r"_<script>a|b$\x{&"

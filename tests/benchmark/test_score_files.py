@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from trials import write_scores
 
 import realcomm_data as rc
 from realcomm_data.benchmark import cells
 from realcomm_data.benchmark.keys import read_key
-from realcomm_data.benchmark.scorefile import read_scores, write_scores
+from realcomm_data.benchmark.scorefile import read_scores
 from realcomm_data.benchmark.trials import attach_scores
 
 IDS = st.from_regex(r"[A-Za-z0-9_=+-][A-Za-z0-9_.-]{0,8}", fullmatch=True) | st.sampled_from(["007", "7", "NA", "1E5"])

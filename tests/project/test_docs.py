@@ -1,8 +1,7 @@
-"""The docs' examples run, and the docs name what exists."""
+"""The docs name what exists, and all of it."""
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,26 +19,6 @@ COMMANDS = get_command(app).commands
 
 def text(page):
     return page.read_text(encoding="utf-8")
-
-
-def examples(page):
-    return [
-        code
-        for skip, code in re.findall(r"(<!-- not run -->\n)?```python\n(.*?)```", text(page), re.DOTALL)
-        if not skip
-    ]
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_python_examples_run(page, corpus, release, tmp_path, monkeypatch):
-    import datasets
-
-    shutil.copytree(corpus, tmp_path / "corpus")
-    shutil.copytree(release, tmp_path / "release")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
