@@ -67,7 +67,7 @@ def pairs(scratch, corpus):
         hearing.twins()
         for name, rows in (("without", read.calls.assign(source_id="")), ("with", read.calls)):
             start = time.process_time()
-            seconds = hearing.calls(rows)["duration_s"].sum()
+            seconds = sum(part["duration_s"].sum() for part in hearing.calls([rows]))
             cost[name] = (time.process_time() - start) / (seconds / 5)
     print(f"the pair check adds {1000 * (cost['with'] - cost['without']):.2f} ms of CPU per 5 s")
 

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import secrets
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from .findings import DataError, UsageError
 
@@ -58,20 +60,30 @@ def read_span(path: PathLike, position: int, size: int) -> bytes:
         return file.read(size)
 
 
-def quick_digest(path: PathLike) -> str:
-    """Several times quicker than SHA-256, for telling whether a file has changed."""
+def quick_digest(source: PathLike | bytes) -> str:
+    """Many times quicker than SHA-256, for telling whether a file has changed."""
     import xxhash
 
-    hasher = xxhash.xxh3_128()
+    return xxhash.xxh3_128_hexdigest(source) if isinstance(source, bytes) else digests(source, xxhash.xxh3_128())[0]
+
+
+def sha256(path: PathLike) -> str:
+    return digests(path, hashlib.sha256())[0]
+
+
+def digests(path: PathLike, *hashers: Any) -> list[str]:
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(2**18):
-            hasher.update(chunk)
-    return hasher.hexdigest()
+            for hasher in hashers:
+                hasher.update(chunk)
+    return [hasher.hexdigest() for hasher in hashers]
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def uncache(path: PathLike) -> None:
+    """Let the system reuse the memory that holds this file. What is not on disk yet is sent there, and stays."""
+    if sys.platform == "linux":
+        with suppress(OSError), open(path, "rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager

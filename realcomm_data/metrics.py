@@ -114,6 +114,13 @@ def mcnemar(corrected: int, introduced: int) -> float:
     return min(1.0, 2 * math.exp(np.logaddexp.reduce(log_ways) - total * math.log(2)))
 
 
+def fisher(hits: int, other_hits: int, size: int, other_size: int) -> float:
+    """The exact two-sided p-value that two groups share one rate. SciPy's takes half a second to import."""
+    both = hits + other_hits
+    ways = [math.comb(size, own) * math.comb(other_size, both - own) for own in range(both + 1)]
+    return sum(way for way in ways if way <= ways[hits]) / sum(ways)
+
+
 def _cost(miss: ArrayLike, false_accept: ArrayLike) -> np.ndarray:
     cost = np.multiply(MISS_WEIGHT, miss) + np.multiply(FALSE_ACCEPT_WEIGHT, false_accept)
     return cost / min(MISS_WEIGHT, FALSE_ACCEPT_WEIGHT)

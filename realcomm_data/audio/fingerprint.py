@@ -14,10 +14,11 @@ from .compiled import SAMPLES, compiled
 from .decode import RATE
 
 FRAMES_PER_S = 50
+PHASES = 2
 HOP, WINDOW = 160, 320  # 20 and 40 ms, at 8 kHz
 LOW_BIN, BINS = 8, 96  # 200 to 2,600 Hz
 NEAR_BINS, NEAR_FRAMES = 2, 7
-NORM = 127.0
+NORM, SPEECH_STEPS = 127.0, 16
 FLOOR = 1.5e-3  # of a loud frame's mean power: what lies below is lost in any call
 HANN = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
 
@@ -44,12 +45,10 @@ def fingerprint(samples: np.ndarray, rate: int = RATE, phases: int = 1) -> Finge
         samples = soxr.resample(samples, rate, RATE)
     spectrum = np.fft.rfft(_windows(np.ascontiguousarray(samples), HANN, phases), norm="ortho")
     power, loudness = _band_power(spectrum)
-    loud = np.partition(loudness, top := int(0.9 * len(loudness)))[top] + np.float32(1e-3)
+    loud = np.sort(loudness)[int(0.9 * len(loudness))] + np.float32(1e-3)
     power += FLOOR * loud
     frames = _contrast(np.log(power, out=power), NEAR_BINS, NEAR_FRAMES * phases)
-    decibels = 10 * np.log10(loudness[::phases] / loud + np.float32(1e-9))
-    speech = np.clip((decibels + 30) / 24, 0.0, 1.0)
-    return Fingerprint(frames.reshape(-1, phases, BINS), np.rint(speech * 16) / 16)
+    return Fingerprint(frames.reshape(-1, phases, BINS), _speech(loudness / loud, phases))
 
 
 @compiled(f"float32[:, ::1]({SAMPLES}, float32[::1], int64)", fastmath=True)
@@ -82,6 +81,15 @@ def _band_power(spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             total += power[frame, at]
         loudness[frame] = total / BINS
     return power, loudness
+
+
+@compiled()
+def _speech(loudness: np.ndarray, phases: int) -> np.ndarray:
+    speech = np.empty(len(loudness) // phases, np.float32)
+    for frame in range(len(speech)):
+        decibels = 10 * np.log10(loudness[frame * phases] + np.float32(1e-9))
+        speech[frame] = np.rint(min(max((decibels + 30) / 24, 0), 1) * SPEECH_STEPS) / SPEECH_STEPS
+    return speech
 
 
 @compiled(fastmath=True)

@@ -18,6 +18,7 @@ TABLES = CODES * len(LATER)
 KEYS = (2 * DIRECTIONS) ** 2
 NO_KEY = KEYS
 WINDOW = 300  # frames of the query that vote together
+FRAMES_AT_ONCE = 8
 LAG_BIN, PLACE_BITS = 4, 12
 _BITS = b"".join(xxhash.xxh3_128_digest(b"", seed) for seed in range(BINS * CODES * DIRECTIONS // 128))
 PROJECTION = np.unpackbits(np.frombuffer(_BITS, np.uint8)).reshape(-1, BINS).astype(np.float32) * 2 - 1
@@ -39,7 +40,7 @@ class Index:
         self._buckets, self._places = _invert(
             np.concatenate(keys).reshape(-1, TABLES), np.concatenate(places, dtype=np.int32).repeat(keys[0].shape[1])
         )
-        self._votes = np.zeros(self._ends[-1] // LAG_BIN + 2, np.uint16)
+        self._votes = np.zeros(self._ends[-1] // LAG_BIN + 3, np.uint16)
 
     def candidates(self, keys: np.ndarray, most: int, among: np.ndarray | None = None) -> list[tuple[int, int, int]]:
         """(votes, source, the query's frame at which it would start): the `most` best for each window."""
@@ -99,12 +100,18 @@ def _invert(keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _vote(
     keys: np.ndarray, buckets: np.ndarray, entries: np.ndarray, votes: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    for frame in range(len(keys)):
-        if keys[frame, 0] != NO_KEY:
-            for table in range(TABLES):
-                key = keys[frame, table]
+    spoken, fetched = np.flatnonzero(keys[:, 0] != NO_KEY), 0
+    for group in range(0, len(spoken), FRAMES_AT_ONCE):
+        # Touching many buckets first lets the memory fetch them all at once.
+        for frame in spoken[group : group + FRAMES_AT_ONCE]:
+            for table, key in enumerate(keys[frame]):
+                for at in range(buckets[table, key], buckets[table, key + 1], 16):
+                    fetched ^= entries[table, at]
+        for frame in spoken[group : group + FRAMES_AT_ONCE]:
+            for table, key in enumerate(keys[frame]):
                 for at in range(np.uint64(buckets[table, key]), np.uint64(buckets[table, key + 1])):
                     votes[np.uint64(entries[table, at] - frame) // np.uint64(LAG_BIN)] += 1
+    votes[-1] = fetched  # A spare place, which keeps the compiler from dropping the touches.
     best, where = np.zeros(len(ends), np.int32), np.zeros(len(ends), np.int64)
     first = 0
     for source in range(len(ends)):

@@ -1,9 +1,10 @@
 """Listening to a table's sources and calls, which adds measurements to their rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -40,8 +41,7 @@ class Hearing:
     def __init__(self, sources: pd.DataFrame, recipe: Recipe, listener: Listener) -> None:
         self._listener = listener
         sources = sources.sort_values("source_id", kind="stable", ignore_index=True)
-        clips = row_clips(sources, is_call=False)
-        records = listener.hear(clips, [""] * len(clips), "Reading sources")
+        (records,) = listener.hear([row_clips(sources, is_call=False)], "Reading sources")
         listener.learn(records)
         self.sources = _with_records(sources, records)
 
@@ -65,22 +65,22 @@ class Hearing:
             found += [Likeness(x, y, score) for x, y in pairs if score >= SUSPECTED and {x, y} not in self._distinct]
         return sorted(found)
 
-    def calls(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """The calls with their measurements. `rivals` lists (source_id, score) of others that fit about as well."""
-        calls = calls.sort_values(["condition", "source_id"], kind="stable", ignore_index=True)
+    def calls(self, parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Each part's calls with their measurements. `rivals` has (source_id, score) of others that fit too."""
+        parts = [part.sort_values(["condition", "source_id"], kind="stable", ignore_index=True) for part in parts]
         twins, rivals = self._neighbours
-        sources = [self._place.get(name) for name in calls["source_id"].tolist()]
-        clips = [
-            clip._replace(source=source, rivals=rivals.get(source, ()))
-            for clip, source in zip(row_clips(calls, is_call=True), sources, strict=True)
-        ]
-        records = self._listener.hear(clips, calls["condition"].tolist(), "Listening to calls")
         place = {entry.digest: index for index, entry in enumerate(self._listener.entries)}
-        for record, source in zip(records, sources, strict=True):
-            if scores := record.get("rivals"):
-                others = [(place[name], score) for name, score in scores if (source, place[name]) not in twins]
-                record["rivals"] = [(name, score) for index, score in others for name in self.names[index][:1]]
-        return _with_records(calls, records)
+        asked = []
+        for part in parts:
+            sources = [self._place.get(name) for name in part["source_id"].tolist()]
+            about = sources, [rivals.get(source, ()) for source in sources], part["condition"].tolist()
+            asked.append(row_clips(part, True, *about))
+        for records, part, clips in zip(self._listener.hear(asked, "Listening to calls"), parts, asked, strict=True):
+            for record, clip in zip(records, clips, strict=True):
+                if scores := record.get("rivals"):
+                    others = [(place[name], score) for name, score in scores if (clip.source, place[name]) not in twins]
+                    record["rivals"] = [(name, score) for index, score in others for name in self.names[index][:1]]
+            yield _with_records(part, records)
 
     @cached_property
     def _neighbours(self) -> tuple[set[tuple[int | None, int]], dict[int | None, tuple[int, ...]]]:
@@ -115,12 +115,10 @@ def _with_records(rows: pd.DataFrame, records: list[Record]) -> pd.DataFrame:
     return rows.assign(**numbers, **words)
 
 
-def row_clips(rows: pd.DataFrame, is_call: bool) -> list[Clip]:
+def row_clips(rows: pd.DataFrame, is_call: bool, *further_fields: list[Any]) -> list[Clip]:
     """Cells that validation refuses count as empty, so that the rest of their row is still checked."""
     cells = rows.reindex(columns=["start", "end", "channel"]).apply(pd.to_numeric, errors="coerce").astype(float)
     start, end, channel = ([v if 0 <= v < 1e9 else None for v in cells[column].tolist()] for column in cells)
-    spans = rows["span"].tolist() if "span" in rows else [None] * len(rows)
-    return [
-        Clip(file, start[i], end[i], None if (c := channel[i]) is None else int(c), spans[i], is_call)
-        for i, file in enumerate(rows["file"].tolist())
-    ]
+    channel = [None if number is None else int(number) for number in channel]
+    spans = rows["span"].tolist() if "span" in rows else repeat(None)
+    return list(map(Clip, rows["file"].tolist(), start, end, channel, spans, repeat(is_call), *further_fields))

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ..findings import Finding, row_finding, some
+from ..metrics import fisher
 
 CHANCE, WEAK = 0.15, 0.23
 MARGIN = 0.05
@@ -53,9 +54,7 @@ def uneven_losses(calls: pd.DataFrame) -> Iterator[Finding]:
         tally = rows.groupby("label")["lost"].agg(["sum", "size"])
         if set(tally.index) != {"bonafide", "spoof"}:
             continue
-        from scipy.stats import fisher_exact
-
-        if fisher_exact([tally["sum"], tally["size"] - tally["sum"]]).pvalue < 0.05:
+        if fisher(*tally["sum"].tolist(), *tally["size"].tolist()) < 0.05:
             counts = some(f"{lost} of {size} {label}" for label, lost, size in tally.itertuples())
             message = f"{condition}: {counts} calls are doubted or dropped, which may bias its EER; record them again"
             yield Finding("pair-imbalance", message, "warning", ids=tuple(rows["id"][rows["lost"]]))

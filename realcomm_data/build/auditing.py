@@ -90,7 +90,8 @@ def _audit_table(path: Path, listener: Listener) -> Audit:
 
 def _audit_rows(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Audit:
     hearing = Hearing(rows[rows["domain"] == "digital"], recipe, listener)
-    audit = check_rows(hearing.sources, hearing.calls(rows[rows["domain"] == "call"]), hearing.twins(), recipe)
+    (calls,) = hearing.calls([rows[rows["domain"] == "call"]])
+    audit = check_rows(hearing.sources, calls, hearing.twins(), recipe)
     # A release remembers what its inputs were; its own audio is all of one kind.
     for column in {"original_sample_rate", "original_codec"} & set(rows):
         audit.rows[column] = audit.rows["id"].map(dict(zip(rows["id"], rows[column], strict=True)))

@@ -11,7 +11,6 @@ from ..corpus.read import Corpus
 from ..corpus.split import Assignment, Twin, assign
 from ..findings import Finding, errors
 from ..listening.listener import Listener
-from ..progress import progress
 from ..schema import SPLITS
 
 # Faults of a row's own, which leaving that row out mends.
@@ -48,9 +47,10 @@ def inspect_corpus(
 
     calls, heard = _described_calls(corpus, sources), []
     waves = _waves(calls, WAVE_PER_WORKER * listener.workers.jobs) if release_early else [calls]
-    for wave in progress("Parts", len(waves), "part", waves) if len(waves) > 1 else waves:
-        heard.append(calls := hearing.calls(wave))
-        if release_early and wave is not waves[-1] and assignment.ok and listener.holds_audio(calls["batch"].unique()):
+    for calls in hearing.calls(waves):
+        heard.append(calls)
+        is_last = len(heard) == len(waves)
+        if release_early and not is_last and assignment.ok and listener.holds_audio(calls["batch"].unique()):
             rows = checked(sources[sources["source_id"].isin(calls["source_id"])], calls, []).rows
             release_early(rows[(rows["domain"] == "call") & (rows["left_out"] == "")])
     audit = checked(sources, pd.concat(heard, ignore_index=True), hearing.twins())

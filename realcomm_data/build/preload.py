@@ -15,5 +15,6 @@ sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 batch.pack(samples, 16_000)
 del sys.modules["scipy.linalg"]
 batch.measure(samples, 16_000)
+batch.is_silent(samples)
 batch.encode(samples)
 gc.freeze()

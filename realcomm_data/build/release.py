@@ -51,10 +51,13 @@ def build_release(
         raise DataError([*read.findings, Finding("empty", message)])
 
     audio = read.recipe["audio"]
-    with building(folder) as work, Workers(jobs, scheduler) as workers:
-        listener = Listener(workers, Workspace(work, audio["sample_rate"], audio["format"], keeps_audio=True))
+    with (
+        building(folder) as work,
+        Workers(jobs, scheduler) as workers,
+        Listener(workers, Workspace(work, audio["sample_rate"], audio["format"], keeps_audio=True)) as listener,
+    ):
         sharder = Sharder(read.recipe, listener, folder)
-        audit = inspect_corpus(read, listener, sharder.write)
+        audit = inspect_corpus(read, listener, sharder.write_early)
         findings = _with_rows_skipped(audit) if skip_bad else audit.findings
         stop_on_errors(findings)
         rows = audit.rows[audit.rows["left_out"] == ""]

@@ -1,13 +1,14 @@
 """Dividing audited rows into shards, and writing those that no earlier build has written."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import xxhash
 
+from ..files import uncache
 from ..listening.listener import Listener
 from ..randomness import digest
 from ..recipe import Recipe
@@ -23,9 +24,23 @@ class Sharder:
     def __init__(self, recipe: Recipe, listener: Listener, release: Path) -> None:
         self._recipe, self._listener, self._release = recipe, listener, release
         self._ready: dict[str, Shard] = {}
+        self._recent: deque[Path] = deque(maxlen=4)
         self.written: set[str] = set()
 
-    def write(self, rows: pd.DataFrame) -> list[Shard]:
+    def write_early(self, rows: pd.DataFrame) -> None:
+        """Write part of a large release, without filling the memory that caches its inputs.
+
+        Uncaching a shard sends it to disk, and doing so again a little later frees its pages for the next.
+        """
+
+        def spare_memory(shard: Path) -> None:
+            self._recent.append(shard)
+            for path in self._recent:
+                uncache(path)
+
+        self.write(rows, spare_memory)
+
+    def write(self, rows: pd.DataFrame, on_written: Callable[[Path], object] = lambda _: None) -> list[Shard]:
         """The shards of these rows, which are those of whole conditions."""
         plans = list(_plans(rows, self._recipe, self._listener))
         space, workers = self._listener.workspace, self._listener.workers
@@ -44,6 +59,7 @@ class Sharder:
         for plan, shard in zip(todo, workers.map(write_planned, todo, "Writing", lambda p: len(p.audio)), strict=True):
             self._ready[shard.path] = shard
             self.written.add(shard.path)
+            on_written(space.scratch / shard.path)
             for batch in {batch for batch, _, _ in plan.audio}:
                 readers[batch] -= 1
                 if not readers[batch]:

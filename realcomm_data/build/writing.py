@@ -1,5 +1,6 @@
 """A worker's job: one shard, from its rows and their encoded audio."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from ..files import quick_digest, read_span, replacing, sha256, write_file
+from ..files import digests, quick_digest, read_span, replacing, write_file
 from ..findings import DataError
 from ..listening.batch import changed_meanwhile
 from ..listening.workspace import Workspace
@@ -47,7 +48,7 @@ def write_planned(plan: ShardPlan) -> Shard:
     space, rows = plan.workspace, pa.ipc.open_stream(plan.rows).read_all()
     with replacing(space.scratch / plan.path) as path:
         write_shard(path, rows, _stored(space, plan.audio), plan.schema)
-        size, strong, quick = path.stat().st_size, sha256(path), quick_digest(path)
+        size, (strong, quick) = path.stat().st_size, digests(path, hashlib.sha256(), xxhash.xxh3_128())
     shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), size, strong)
     write_file(space.memory(plan.key), json.dumps({"shard": asdict(shard), "quick": quick}))
     return shard

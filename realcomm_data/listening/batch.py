@@ -2,27 +2,35 @@
 
 import json
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import xxhash
 
 from ..audio.containers import AudioError
 from ..audio.decode import encode, mix_down
 from ..audio.measure import is_silent, measure
-from ..files import quick_digest, replacing, write_file
+from ..files import quick_digest, read_span, replacing, write_file
 from ..findings import DataError, Finding
 from ..randomness import digest
-from .clips import Clip, Cut, cut_clips
+from .clips import Clip, Cut, Place, cut_clips
 from .library import Library, open_library, pack
 from .pairing import pair
 from .workspace import Workspace
 
 Record = dict[str, Any]
+# Files up to this size are kept in memory from hashing to decoding.
+HELD_BYTES = 2**20
+
+
+class State(NamedTuple):
+    size: int
+    inode: int
+    modified_ns: int
+    changed_ns: int
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,8 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     """The batch's key, which is a digest of all that its result depends on, and a record for each clip."""
     space, library = batch.workspace, open_library(batch.library) if batch.library else None
     states = {clip.file: _state(clip.file) for clip in batch.clips}
-    contents = {file: _content(file) if state else None for file, state in states.items()}
-    key = digest(space.settings, [(contents[clip.file], *_request(clip, library)) for clip in batch.clips])
+    contents, held = _read({clip.place: state.size for clip in batch.clips if (state := states[clip.file])})
+    key = digest(space.settings, [(contents.get(clip.place), *_request(clip, library)) for clip in batch.clips])
     known = space.recall(key)
     if known and known["library"] not in (None, library and library.digest):
         known = None
@@ -54,11 +62,11 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
 
         audio = create(space.audio(key)) if keep_audio else None
         prints = create(space.fingerprints(key)) if has_sources else None
-        cuts, records = cut_clips(batch.clips, space.rate), []
+        cuts, records = cut_clips(batch.clips, space.rate, held), []
         with space.trail() as mark:
             for clip in batch.clips:
                 mark(clip.file)
-                records.append(_record(next(cuts), clip, contents[clip.file], space, library, audio, prints))
+                records.append(_record(next(cuts), clip, contents.get(clip.place), space, library, audio, prints))
         if changed := [file for file, state in states.items() if _state(file) != state]:
             raise changed_meanwhile(changed[0])
     if known and not keep_audio:
@@ -104,7 +112,7 @@ def _record(
         record["print_at"], record["print_size"] = prints.tell(), prints.write(pack(samples, space.rate))
     if audio:
         encoded = encode(samples, space.rate, space.format)
-        checksum = xxhash.xxh3_128_hexdigest(encoded)
+        checksum = quick_digest(encoded)
         # An input that is already exactly what would be stored needs no copy.
         at, size = (None, len(encoded)) if checksum == content else (audio.tell(), audio.write(encoded))
         record["stored"] = [at, size, checksum]
@@ -116,17 +124,22 @@ def _request(clip: Clip, library: Library | None) -> tuple[object, ...]:
     return clip.start, clip.end, clip.channel, clip.span, clip.is_call, compared
 
 
-def _state(file: str) -> tuple[int, ...] | None:
+def _state(file: str) -> State | None:
     try:
         status = os.stat(file)
     except OSError:
         return None
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+    state = State(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    return state if S_ISREG(status.st_mode) else None
 
 
-def _content(file: str) -> str | None:
-    """Size and time would be quicker, but a replaced file can keep both."""
-    try:
-        return quick_digest(file)
-    except OSError:
-        return None
+def _read(sizes: dict[Place, int]) -> tuple[dict[Place, str], dict[Place, bytes]]:
+    """Each readable input's digest, and the small ones' bytes. A replaced file can keep its size and time."""
+    contents, held = {}, {}
+    for place, size in sizes.items():
+        file, span = place
+        with suppress(OSError):
+            if span or size <= HELD_BYTES:
+                held[place] = read_span(file, *(span or (0, size)))
+            contents[place] = quick_digest(held.get(place, file))
+    return contents, held

@@ -1,6 +1,6 @@
 """Cutting clips out of files, each file decoded once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +16,8 @@ MAX_SOURCE_S = 120
 MAX_CALL_S = 180
 END_SLACK_S = 0.25
 
+Place = tuple[str, tuple[int, int] | None]  # a file, and the span within it
+
 
 class Clip(NamedTuple):
     file: str
@@ -26,6 +28,11 @@ class Clip(NamedTuple):
     is_call: bool = False
     source: int | None = None  # a call's source, as its place in the library
     rivals: tuple[int, ...] = ()  # sources that sound like it or share its text
+    lane: str = ""  # new clips in one lane leave the batches of other lanes as they were
+
+    @property
+    def place(self) -> Place:
+        return self.file, self.span
 
 
 @dataclass(frozen=True)
@@ -35,13 +42,15 @@ class Cut:
     original_codec: str
 
 
-def cut_clips(clips: Sequence[Clip], rate: int) -> Iterator[Cut | AudioError]:
-    """One answer a clip. Clips of one file must be neighbours."""
-    for (file, span), neighbours in groupby(clips, lambda clip: (clip.file, clip.span)):
+def cut_clips(
+    clips: Sequence[Clip], rate: int, held: Mapping[Place, bytes] | None = None
+) -> Iterator[Cut | AudioError]:
+    """One answer a clip. Clips of one file must be neighbours. `held` has the audio that has been read already."""
+    for (file, span), neighbours in groupby(clips, lambda clip: clip.place):
         group = list(neighbours)
         whole = all(clip.start is None and clip.end is None for clip in group)
         try:
-            source = read_span(file, *span) if span else Path(file)
+            source = (held or {}).get((file, span)) or (read_span(file, *span) if span else Path(file))
             with open_recording(source, rate, _limit_s(group[0]) if whole else MAX_RECORDING_S) as recording:
                 for clip in group:
                     yield _cut(recording, clip)

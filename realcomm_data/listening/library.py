@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..audio.fingerprint import BINS, Fingerprint, fingerprint
+from ..audio.fingerprint import BINS, PHASES, Fingerprint, fingerprint
 from ..audio.index import TABLES, Index, index_keys
 from ..files import read_span, write_file
 from ..randomness import digest
 
-PHASES = 2
 FRAME = np.dtype([("frames", np.int8, (PHASES, BINS)), ("speech", np.float32), ("keys", np.uint16, (PHASES, TABLES))])
 
 

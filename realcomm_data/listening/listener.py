@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from ..files import write_file
 from ..findings import DataError, some
@@ -27,29 +28,40 @@ class Listener:
         self.used_keys: set[str] = set()
         self.entries: list[Entry] = []
         self.library: Path | None = None
+        self._asked: list[Batch] = []
         self._batches: dict[str, Batch] = {}
 
-    def hear(self, clips: Sequence[Clip], lanes: Sequence[str], description: str) -> list[Record]:
-        """A record for each clip, with its `batch`. New clips in one lane leave other lanes' batches as they were."""
-        places = list(_batched(clips, lanes))
-        batches = [Batch(tuple(clips[i] for i in place), self.workspace, self.library) for place in places]
-        records: list[Record] = [{} for _ in clips]
+    def __enter__(self) -> Self:
         self.workspace.left_in_hand([])
-        try:
-            answers = list(self.workers.map(hear, batches, description, lambda batch: len(batch.clips)))
-        except DataError as error:
-            if suspects := self.workspace.left_in_hand({clip.file: None for clip in clips}):
-                (finding,) = error.findings
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """If a worker died, say what was being read."""
+        if isinstance(error, DataError) and error.findings[0].code == "worker-died":
+            (finding,) = error.findings
+            if suspects := self.workspace.left_in_hand({c.file: None for batch in self._asked for c in batch.clips}):
                 message = f"{finding.message}. Being read: {some(suspects)}"
-                error.findings = [replace(finding, message=message, paths=finding.paths or tuple(suspects))]
-            raise
-        for place, batch, (key, heard) in zip(places, batches, answers, strict=True):
-            self._batches[key] = batch
-            self.used_keys.add(key)
-            for index, record in zip(place, heard, strict=True):
-                records[index] = record
-                record["batch"] = key
-        return records
+                error.findings = [replace(finding, message=message, paths=tuple(suspects))]
+
+    def hear(self, parts: Sequence[Sequence[Clip]], description: str) -> Iterator[list[Record]]:
+        """For each part, a record for each clip, with its `batch`. The next part is begun meanwhile."""
+        places = [list(_batched(clips)) for clips in parts]
+        batches = [
+            Batch(tuple(clips[i] for i in place), self.workspace, self.library)
+            for clips, own in zip(parts, places, strict=True)
+            for place in own
+        ]
+        self._asked += batches
+        answers = zip(batches, self.workers.map(hear, batches, description, lambda b: len(b.clips)), strict=True)
+        for own in places:
+            records: dict[int, Record] = {}
+            for place, (batch, (key, heard)) in zip(own, answers, strict=False):
+                self._batches[key] = batch
+                self.used_keys.add(key)
+                for index, record in zip(place, heard, strict=True):
+                    records[index] = record
+                    record["batch"] = key
+            yield [records[index] for index in range(len(records))]
 
     def learn(self, sources: Sequence[Record]) -> None:
         """Make these the sources that calls are compared with. Identical ones share an entry."""
@@ -104,17 +116,18 @@ def passing_listener(jobs: int | None, scheduler: str | None = None, beside: Pat
             prefix=".realcomm-", dir=beside if scheduler else None, ignore_cleanup_errors=True
         ) as folder,
         Workers(jobs, scheduler) as workers,
+        Listener(workers, Workspace(Path(folder).absolute())) as listener,
     ):
-        yield Listener(workers, Workspace(Path(folder).absolute()))
+        yield listener
 
 
-def _batched(clips: Sequence[Clip], lanes: Sequence[str]) -> Iterator[list[int]]:
+def _batched(clips: Sequence[Clip]) -> Iterator[list[int]]:
     by_file: dict[object, list[int]] = defaultdict(list)
     for index, clip in enumerate(clips):
-        by_file[clip.file, clip.span].append(index)
+        by_file[clip.place].append(index)
     by_lane: dict[str, list[list[int]]] = defaultdict(lambda: [[]])
     for together in by_file.values():
-        batches = by_lane[lanes[together[0]]]
+        batches = by_lane[clips[together[0]].lane]
         if len(batches[-1]) >= (BATCH if clips[together[0]].is_call else BATCH // 2):
             batches.append([])
         batches[-1] += together

@@ -11,7 +11,7 @@ from typing import Any
 from ..randomness import digest
 
 # Raise this when decoding, measuring or matching would give another result for the same file.
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)

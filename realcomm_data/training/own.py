@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import soxr
-import xxhash
 
 from ..audio.containers import AudioError
 from ..audio.decode import read_audio, to_float, to_int16
+from ..audio.measure import samples_digest
 from ..findings import DataError, UsageError, use_one_of
 from ..release.clips import Clips, Row
 from ..schema import LABELS
@@ -53,7 +53,7 @@ class OwnData:
             reason = "" if isinstance(label, str) else ", because tools disagree on which number is which"
             raise DataError.of("schema", f"{name}: label is {label!r}; {use_one_of(label, LABELS)}{reason}")
         samples, rate = self._samples(row, name)
-        heard = xxhash.xxh3_128_hexdigest(to_int16(samples).data)
+        heard = samples_digest(to_int16(samples))
         digest = row.get("audio_digest") or heard
         if row.get("split") == "test" or {digest, heard} & self._held_out:
             raise _leak(name)

@@ -90,3 +90,10 @@ def test_a_resample_has_the_eer_of_its_repeated_trials(size, n_groups, decimals)
     by_trial = weights[groups[order]].T
     many = metrics.eer_many(scores[order], by_trial * is_bonafide[order], by_trial * ~is_bonafide[order])
     np.testing.assert_array_equal(many, expected)
+
+
+@pytest.mark.parametrize("table", [[[0, 10], [5, 5]], [[3, 277], [12, 268]], [[4, 4], [4, 4]], [[7, 0], [1, 30]]])
+def test_fisher_agrees_with_scipy(table):
+    from scipy.stats import fisher_exact
+
+    assert metrics.fisher(table[0][0], table[1][0], *map(sum, table)) == pytest.approx(fisher_exact(table).pvalue)
