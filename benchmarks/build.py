@@ -89,7 +89,7 @@ def linked_copy(corpus, copy, recipe_tail=""):
     shutil.copytree(
         corpus, copy, copy_function=lambda a, b: Path(b).hardlink_to(a) if a.endswith(".wav") else shutil.copy(a, b)
     )
-    with open(copy / "recipe.toml", "a") as file:
+    with open(Path(copy, "recipe.toml"), "a") as file:
         file.write(recipe_tail)
     return copy
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from ..files import digests, quick_digest, read_span, replacing, write_file
+from ..files import digests, quick_digest, read_span, replacing, uncache, write_file
 from ..findings import DataError
 from ..listening.batch import changed_meanwhile
 from ..listening.workspace import Workspace
@@ -40,7 +40,9 @@ def find_written(task: tuple[str, Workspace, Path]) -> Shard | None:
     if known := workspace.recall(key):
         for folder in (workspace.scratch, release):
             if (path := folder / known["shard"]["path"]).is_file():
-                return Shard(**known["shard"]) if quick_digest(path) == known["quick"] else None
+                is_whole = quick_digest(path) == known["quick"]
+                uncache(path)
+                return Shard(**known["shard"]) if is_whole else None
     return None
 
 

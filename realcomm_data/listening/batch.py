@@ -47,20 +47,16 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     states = {clip.file: _state(clip.file) for clip in batch.clips}
     contents, held = _read({clip.place: state.size for clip in batch.clips if (state := states[clip.file])})
     key = digest(space.settings, [(contents.get(clip.place), *_request(clip, library)) for clip in batch.clips])
-    known = space.recall(key)
-    if known and known["library"] not in (None, library and library.digest):
-        known = None
-    has_sources = not all(clip.is_call for clip in batch.clips)
-    keep_audio = space.keeps_audio and (batch.need_audio or not known)
-    if known and not keep_audio and (not has_sources or space.fingerprints(key).exists()):
+    if not batch.need_audio and (known := space.recall(key)) and _still_holds(known, library, space.fingerprints(key)):
         return key, known["records"]
 
+    has_sources = not all(clip.is_call for clip in batch.clips)
     with ExitStack() as stack:
 
         def create(path: Path) -> IO[bytes]:
             return stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
 
-        audio = create(space.audio(key)) if keep_audio else None
+        audio = create(space.audio(key)) if space.keeps_audio else None
         prints = create(space.fingerprints(key)) if has_sources else None
         cuts, records = cut_clips(batch.clips, space.rate, held), []
         with space.trail() as mark:
@@ -69,12 +65,17 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
                 records.append(_record(next(cuts), clip, contents.get(clip.place), space, library, audio, prints))
         if changed := [file for file, state in states.items() if _state(file) != state]:
             raise changed_meanwhile(changed[0])
-    if known and not keep_audio:
-        return key, known["records"]
     # Only a search makes the result depend on sources other than the clips' own and their rivals.
     searched = library.digest if library and any(record.get("searched") for record in records) else None
-    write_file(space.memory(key), json.dumps({"library": searched, "records": records}))
+    packed = quick_digest(space.fingerprints(key)) if has_sources else None
+    write_file(space.memory(key), json.dumps({"library": searched, "fingerprints": packed, "records": records}))
     return key, records
+
+
+def _still_holds(known: dict[str, Any], library: Library | None, fingerprints: Path) -> bool:
+    if known["library"] not in (None, library and library.digest):
+        return False
+    return known["fingerprints"] == (quick_digest(fingerprints) if fingerprints.is_file() else None)
 
 
 def changed_meanwhile(file: str) -> DataError:

@@ -11,12 +11,12 @@ from typing import Any
 from ..randomness import digest
 
 # Raise this when decoding, measuring or matching would give another result for the same file.
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """`memory/` holds small results named by a digest of their inputs; `scratch/` holds the large ones."""
+    """Results are named by a digest of their inputs. Those in `memory/` outlast a build; those in `scratch/` do not."""
 
     folder: Path
     rate: int = 16_000
@@ -38,7 +38,7 @@ class Workspace:
         return self.scratch / f"{key}.audio"
 
     def fingerprints(self, key: str) -> Path:
-        return self.scratch / f"{key}.prints"
+        return self.memory(key).with_suffix(".prints")
 
     @contextmanager
     def trail(self) -> Iterator[Callable[[str], None]]:

@@ -139,6 +139,21 @@ def test_damaged_work_never_reaches_a_shard(mini, tmp_path, monkeypatch):
     assert rc.run_audit(tmp_path / "out", jobs=1).ok
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(bytes(path.stat().st_size))])
+def test_lost_fingerprints_are_made_again(mini, tmp_path, damage):
+    for out in ("damaged", "whole"):
+        rc.build_release(mini, tmp_path / out, jobs=1)
+    kept = list(tmp_path.glob("damaged/.build/memory/*.prints"))
+    for path in kept:
+        damage(path)
+    for path in tmp_path.glob("damaged/.build/memory/*.json"):
+        if path.with_suffix(".prints") not in kept:
+            path.unlink()
+    rc.build_release(mini, tmp_path / "damaged", jobs=1)
+    assert kept
+    assert release_files(tmp_path / "damaged") == release_files(tmp_path / "whole")
+
+
 @pytest.mark.extended
 def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(small_corpus, small_release, tmp_path):
     distributed = pytest.importorskip("distributed")
