@@ -4,8 +4,11 @@ import glob
 import io
 import json
 import os
+import pickle
 import re
+import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -32,6 +35,7 @@ from ..tables import MAX_COLUMNS, read_text
 
 SPLIT = "split"
 MANIFEST = "release.json"
+MOST_MAPPED_BYTES = 64 * 2**20
 BUILDERS = {".parquet": "parquet", ".arrow": "arrow", ".jsonl": "json"}
 
 
@@ -44,7 +48,7 @@ class Foreign:
     commit: str | None  # if it is on the Hub
 
     def __post_init__(self) -> None:
-        self._tables = {split: part.with_format("arrow")[:] for split, part in self.parts.items()}
+        self._bytes_read: Counter[str] = Counter()
 
     @property
     def audio_columns(self) -> list[str]:
@@ -55,7 +59,7 @@ class Foreign:
         """The columns as text, indexed by split and row. Classes are named, and audio stands as its path."""
         tables = {}
         for split, part in self.parts.items():
-            table = self._tables[split]
+            table = part.data.table
             columns = {name: _texts(table[name], part.features[name]) for name in table.column_names}
             # `datasets` calls a dataset that was never divided "train".
             undivided = list(self.parts) == ["train"] and self.recipe is None
@@ -64,7 +68,7 @@ class Foreign:
 
     def audio(self, column: str, split: str, row: int) -> tuple[bytes, str]:
         """One cell's audio file, and the ending of its name."""
-        cell = self._tables[split][column][row].as_py()
+        cell = self._cell(column, split, row)
         cell = cell if isinstance(cell, dict) else {"path" if isinstance(cell, str) else "bytes": cell}
         place, name = f"{self.name}, {split} row {row + 1}: {column}", cell.get("path") or ""
         ending = Path(name).suffix.lower() if is_audio_name(Path(name).name) else ".audio"
@@ -79,6 +83,16 @@ class Foreign:
             held = f'"{name[:200]}", which is not a file of the dataset' if name else "no audio"
             raise DataError.of("audio-missing", f"{place} holds {held}; check the column in [import.columns]")
         return path.read_bytes(), ending
+
+    def _cell(self, column: str, split: str, row: int) -> Any:
+        # What is read from a mapped file counts as this process's memory until the file is mapped anew.
+        if self._bytes_read.total() > MOST_MAPPED_BYTES:
+            for name in self._bytes_read:
+                self.parts[name] = pickle.loads(pickle.dumps(self.parts[name]))  # Only its files' names are pickled.
+            self._bytes_read.clear()
+        cell = self.parts[split].data.table[column].slice(row, 1)
+        self._bytes_read[split] += cell.nbytes
+        return cell[0].as_py()
 
     def _find(self, name: str) -> Path | None:
         if self.folder:
@@ -140,6 +154,7 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
         # Audio.encode_example imports torch even when there is nothing to encode.
         with patch.object(datasets.Audio, "encode_example", _as_stored):
             builder.download_and_prepare()
+        pa.default_memory_pool().release_unused()
         return dict(builder.as_dataset())
     except (UsageError, DataError, HfHubHTTPError):
         raise
@@ -185,4 +200,4 @@ def _texts(column: pa.ChunkedArray, feature: Any) -> list[str]:
     if isinstance(feature, datasets.ClassLabel):
         names = dict(enumerate(feature.names))
         return [names.get(number, "") for number in column.to_pylist()]
-    return [(text or "").strip() for text in column.cast(pa.string()).to_pylist()]
+    return [sys.intern((text or "").strip()) for text in column.cast(pa.string()).to_pylist()]

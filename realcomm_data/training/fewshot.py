@@ -90,12 +90,13 @@ def few_shot(
                 for side in (digital, calls, scored)
             ]
         base, candidates, queries = extracted[chosen]
+        asked = np.concatenate(queries.values)
         columns = stable_columns(base, candidates) if kind == "prosody-stable" else None
         for k, episode_seed, sources in progress(f"Episodes ({kind})", len(supports), "episode", supports):
             support = candidates.where(offered["source_id"].isin(sources).to_numpy())
             weights = domain_weights(len(base.labels), len(support.labels), call_share)
             detector = fit(chosen, base + support, weights, columns=columns, by_language=by_language)
-            scores = detector.score_features(queries.values, queries.languages)
+            scores = detector.score_rows(asked, queries.languages)
             spoof, bonafide = scores[queries.labels == 0], scores[queries.labels == 1]
             accuracy = (np.mean(bonafide >= 0) + np.mean(spoof < 0)) / 2
             lines.append((kind, k, episode_seed, eer(bonafide, spoof), accuracy, " ".join(sources)))

@@ -10,6 +10,7 @@ POWER_FLOOR = 1e-7
 _TAPER = np.hamming(WINDOW).astype(np.float32)
 _EDGES = np.linspace(0, FFT_SIZE // 2, FILTERS + 2)
 _BANK = np.maximum(1 - np.abs(np.arange(FFT_SIZE // 2 + 1)[:, None] - _EDGES[1:-1]) / _EDGES[1], 0).astype(np.float32)
+_PARTS_BANK = _BANK.repeat(2, axis=0)
 _DCT = scipy.fft.dct(np.eye(FILTERS, dtype=np.float32), norm="ortho")
 
 
@@ -18,8 +19,10 @@ def lfcc(samples: np.ndarray) -> np.ndarray:
     if len(samples) < WINDOW:
         samples = np.pad(samples, (0, WINDOW - len(samples)))
     frames = np.lib.stride_tricks.sliding_window_view(np.asarray(samples, np.float32), WINDOW)[::HOP]
-    power = np.square(np.abs(scipy.fft.rfft(frames * _TAPER, FFT_SIZE)))
-    static = np.log10(power @ _BANK + POWER_FLOOR) @ _DCT
+    padded = np.zeros((len(frames), FFT_SIZE), np.float32)
+    np.multiply(frames, _TAPER, out=padded[:, :WINDOW])
+    parts = scipy.fft.rfft(padded).view(np.float32)  # real and imaginary, side by side
+    static = np.log10(np.square(parts, out=parts) @ _PARTS_BANK + POWER_FLOOR) @ _DCT
     delta = _delta(static)
     return np.hstack([static, delta, _delta(delta)])
 

@@ -1,18 +1,23 @@
 """The reference detector: its scoring, which needs only NumPy, and its file, which is plain JSON."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
+from threadpoolctl import ThreadpoolController
 
 from ..analysis.pretrained import Pretrained
 from ..audio.decode import RATE
 from ..files import PathLike, check_output, read_span, write_file
 from ..findings import DataError, UsageError
 from ..randomness import digest
+from ..release.epochs import MOST_THREADS
 from .features import KINDS, Features
 
 FORMAT = "realcomm-detector"
@@ -20,6 +25,7 @@ FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 256 * 2**20
 SIGNED_WITHIN = 200
 TABLE = "table"
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
 
 
 @dataclass
@@ -32,8 +38,10 @@ class Scaler:
 
     def __call__(self, values: np.ndarray, language: str) -> np.ndarray:
         mean, deviation = self.languages.get(language, self.pooled)
-        scaled = (values[:, self.columns] - mean) / deviation
-        return np.where(np.isnan(scaled), 0, scaled)
+        scaled = values.take(self.columns, axis=1) - mean
+        scaled /= deviation
+        scaled[np.isnan(scaled)] = 0
+        return scaled
 
 
 @dataclass
@@ -42,7 +50,7 @@ class Linear:
     bias: np.ndarray
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return values @ self.weights + self.bias
+        return (values * self.weights).sum(axis=1) + self.bias  # Unlike a product, the same in any batch.
 
 
 @dataclass
@@ -101,13 +109,29 @@ class ReferenceDetector:
             raise UsageError("this model reads a table of features, not audio; use `realcomm score-table`")
         if any(np.ndim(clip) != 1 for clip in clips):
             raise UsageError("give a list of mono clips; for one clip, write detector([samples])")
-        return self.score_features(map(self.features, clips), languages)
+        spoken = self._languages(languages, len(clips))
+        if isinstance(self.classifier, Linear):
+            return self.score_rows(np.array([self.features(clip)[0] for clip in clips]), spoken)
 
-    def score_features(self, clips: Iterable[np.ndarray], languages: Sequence[str] | np.ndarray | None) -> np.ndarray:
+        def one(clip: np.ndarray, language: str) -> float:
+            return self.classifier(self.scaler(self.features(clip), language)).mean(dtype=np.float64)
+
+        # A thread for each clip is quicker than several for each of its small products.
+        with _blas().limit(limits=1), ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
+            return np.array(list((threads.map if len(clips) > 1 else map)(one, clips, spoken)))
+
+    def score_rows(self, values: np.ndarray, languages: Sequence[str] | np.ndarray | None) -> np.ndarray:
+        """One score for each row of features."""
+        spoken, scores = self._languages(languages, len(values)), np.empty(len(values))
+        for language in set(spoken):
+            own = spoken == language
+            scores[own] = self.classifier(self.scaler(values[own], language))
+        return scores
+
+    def _languages(self, languages: Sequence[str] | np.ndarray | None, count: int) -> np.ndarray:
         if languages is None and self.needs_language:
             raise UsageError("this model normalises by language; give each clip's language")
-        scaled = (self.scaler(values, "" if languages is None else languages[i]) for i, values in enumerate(clips))
-        return np.array([self.classifier(values).mean(dtype=np.float64) for values in scaled])
+        return np.array([""] * count if languages is None else languages, object)
 
     def save(self, path: Path) -> None:
         check_model_path(path)
@@ -158,7 +182,7 @@ def _detector(stored: dict[str, Any]) -> ReferenceDetector:
         list(map(str, stored["trained_on"])),
     )
     languages = ["", *detector.scaler.languages]
-    trial = detector.score_features([np.zeros((1, max(scaler["columns"]) + 1))] * len(languages), languages)
+    trial = detector.score_rows(np.zeros((len(languages), max(scaler["columns"]) + 1)), languages)
     if detector.features.kind not in (*KINDS, TABLE) or not np.isfinite(trial).all():
         raise ValueError("it gives no score")
     return detector

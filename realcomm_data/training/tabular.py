@@ -61,10 +61,11 @@ def train_on_table(
     for name in names:
         require_choice("a feature column", name, cells.columns)
     labels = (chosen["label"] == LABELS[1]).to_numpy(int)
-    examples = Examples(_values(rows, names, Path(table)), labels, _languages(chosen))
+    values = _values(rows, names, Path(table))
+    examples = Examples(list(values[:, None]), labels, _languages(chosen))
     detector = fit(Features(TABLE), examples, by_language=by_language)
     detector.names, detector.training = names, {"n_rows": len(rows)}
-    detector.trained_on = sorted(_marks(rows["id"], examples.values))
+    detector.trained_on = sorted(_marks(rows["id"], values))
     if path:
         detector.save(path)
     return Trained(detector=detector, path=path)
@@ -87,7 +88,7 @@ def score_table(
         key_path = Path(table if key is None else key)
         spoken = _matching(_by_id(key_path, "language"), rows["id"], key_path)
     values = _values(rows, detector.names, Path(table))
-    scores = detector.score_features(values, _languages(spoken))
+    scores = detector.score_rows(values, _languages(spoken))
     if out is not None:
         path, run = Path(out), {"model": detector.description, "higher_is": "bonafide", "table": sha256(Path(table))}
         run["trained_on"] = rows["id"][pd.Index(_marks(rows["id"], values)).isin(detector.trained_on)].tolist()
@@ -97,7 +98,7 @@ def score_table(
     return pd.Series(scores, pd.Index(rows["id"], name="id"), name="score")
 
 
-def _marks(ids: pd.Series, values: list[np.ndarray]) -> list[str]:
+def _marks(ids: pd.Series, values: np.ndarray) -> list[str]:
     return [digest(name, row.tolist())[:MARK_LENGTH] for name, row in zip(ids, values, strict=True)]
 
 
@@ -133,7 +134,7 @@ def _numbers(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells, errors="coerce")
 
 
-def _values(rows: pd.DataFrame, names: list[str], path: Path) -> list[np.ndarray]:
+def _values(rows: pd.DataFrame, names: list[str], path: Path) -> np.ndarray:
     numbers = pd.DataFrame({name: _numbers(rows[name]) for name in names}, dtype=float)
     for name in names:
         cells = rows[name]
@@ -144,4 +145,4 @@ def _values(rows: pd.DataFrame, names: list[str], path: Path) -> list[np.ndarray
         commas = cells[cells.str.contains(",")]
         if commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
             refuse_cells(path, commas, "the comma could mark decimals or thousands, so write it with a decimal point")
-    return list(numbers.to_numpy()[:, None])
+    return numbers.to_numpy()

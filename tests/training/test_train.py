@@ -96,7 +96,7 @@ def test_each_language_is_standardised_by_its_own_training_rows():
 
     def accuracy(by_language):
         detector = fit(Features("prosody"), examples, by_language=by_language)
-        return np.mean((detector.score_features(examples.values, languages) > 0) == labels)
+        return np.mean((detector.score_rows(values[:, None], languages) > 0) == labels)
 
     assert accuracy(True) == 1
     assert accuracy(False) < 0.7
@@ -109,9 +109,7 @@ def test_the_share_of_calls_decides_where_the_two_domains_disagree(kind):
     frames = np.random.default_rng(0).normal(sign[:, None, None], 0.1, (20, 50, 1))
     examples = Examples(list(frames), labels, np.full(20, "en"))
     scores = [
-        fit(Features(kind), examples, domain_weights(4, 16, share), components=2).score_features(
-            [np.ones((1, 1))], None
-        )
+        fit(Features(kind), examples, domain_weights(4, 16, share), components=2).score_rows(np.ones((1, 1)), None)
         for share in (0.3, 0.7)
     ]
     assert scores[0] > 0 > scores[1]
