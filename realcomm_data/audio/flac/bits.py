@@ -7,12 +7,13 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 U = np.uint64
+STRIDE = 16
 compiled = njit(nogil=True, cache=True)
 
 
 def _crc_tables() -> np.ndarray:
     """Row n holds the CRC-16 of each byte followed by n zero bytes."""
-    tables, crc = np.empty((8, 256), np.uint16), np.arange(256) << 8
+    tables, crc = np.empty((STRIDE, 256), np.uint16), np.arange(256) << 8
     for table in tables:
         for _ in range(8):
             crc = (crc << 1 ^ (crc >> 15) * 0x8005) & 0xFFFF
@@ -60,11 +61,13 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @compiled
 def crc16(data: np.ndarray, start: int, stop: int, tables: np.ndarray) -> int:
     crc = 0
-    while start + 8 <= stop:
-        word, crc = load_word(data, start) ^ U(crc) << U(48), 0
-        for place in range(8):
-            crc ^= tables[place, word >> U(8 * place) & U(255)]
-        start += 8
+    while start + STRIDE <= stop:
+        # Only the first two bytes wait for the sum so far.
+        part, rest = data[start:], 0
+        for place in range(2, STRIDE):
+            rest ^= tables[STRIDE - 1 - place, part[place]]
+        crc = rest ^ tables[STRIDE - 1, U(crc >> 8 ^ part[0])] ^ tables[STRIDE - 2, U(crc & 255 ^ part[1])]
+        start += STRIDE
     for byte in data[start:stop]:
         crc = (crc << 8 & 0xFFFF) ^ tables[0, crc >> 8 ^ byte]
     return crc

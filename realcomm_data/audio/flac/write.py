@@ -103,30 +103,35 @@ def _subframe(
         at, pending = _put(out, at, pending, sample & 0xFFFF, 16)
     if not verbatim:
         at, pending = _put(out, at, pending, partition_bits, 6)
+        fours = np.empty((2, size // 4), np.int64)
         for number, parameter in enumerate(parameters):
             at, pending = _put(out, at, pending, parameter, 4)
-            at, pending = _rice(folded[max(order, number * size) : (number + 1) * size], parameter, out, at, pending)
+            part = folded[max(order, number * size) : (number + 1) * size]
+            at, pending = _rice(part, parameter, fours, out, at, pending)
     return at, pending
 
 
 @compiled
-def _rice(values: np.ndarray, parameter: int, out: np.ndarray, at: int, pending: np.uint64) -> tuple[int, np.uint64]:
-    stop, done = 1 << parameter, 0
-    while done < len(values):
-        if done + 4 <= len(values):  # Four numbers nearly always fit in one store.
-            word = bits = np.int64(0)
-            for place in range(4):
-                value = np.int64(values[U(done + place)])
-                width = (value >> parameter) + parameter + 1
-                word, bits = word << (width & 63) | stop | value & (stop - 1), bits + width
-            if bits <= 56:
-                at, pending = _put(out, at, pending, word, bits)
-                done += 4
-                continue
-        zeros = np.int64(values[done]) >> parameter
-        while zeros > 32:
-            at, pending = _put(out, at, pending, 0, 32)
-            zeros -= 32
-        at, pending = _put(out, at, pending, stop | np.int64(values[done]) & (stop - 1), zeros + parameter + 1)
-        done += 1
+def _rice(
+    values: np.ndarray, parameter: int, fours: np.ndarray, out: np.ndarray, at: int, pending: np.uint64
+) -> tuple[int, np.uint64]:
+    """Four numbers nearly always fit in one store. Joining them in a loop of its own lets that be vectorised."""
+    stop, words, widths = 1 << parameter, fours[0], fours[1]
+    for four in range(len(values) // 4):
+        word = bits = np.int64(0)
+        for place in range(4):
+            value = np.int64(values[4 * four + place])
+            width = (value >> parameter) + parameter + 1
+            word, bits = word << (width & 63) | stop | value & (stop - 1), bits + width
+        words[four], widths[four] = word, bits
+    for four in range((len(values) + 3) // 4):
+        if four < len(values) // 4 and widths[four] <= 56:
+            at, pending = _put(out, at, pending, words[four], widths[four])
+            continue
+        for place in range(4 * four, min(4 * four + 4, len(values))):
+            zeros = np.int64(values[place]) >> parameter
+            while zeros > 32:
+                at, pending = _put(out, at, pending, 0, 32)
+                zeros -= 32
+            at, pending = _put(out, at, pending, stop | np.int64(values[place]) & (stop - 1), zeros + parameter + 1)
     return at, pending
