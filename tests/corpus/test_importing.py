@@ -88,6 +88,12 @@ def check(folder, calls):
     return corpus
 
 
+def test_mapping_the_files_anew_loses_no_clip(foreign, folder, calls, tmp_path, monkeypatch):
+    monkeypatch.setattr("realcomm_data.corpus.foreign.MOST_MAPPED_BYTES", 200_000)
+    assert ingest_dataset(folder, saved(foreign, tmp_path / "theirs")).ok
+    check(folder, calls)
+
+
 def test_other_names_are_mapped_and_a_second_run_adds_nothing(foreign, folder, calls, tmp_path):
     dataset = saved(foreign, tmp_path / "theirs")
     result = ingest_dataset(folder, dataset)

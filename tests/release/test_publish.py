@@ -51,6 +51,19 @@ def test_each_version_stays_readable_and_only_changes_are_sent(hub, versions):
         assert [row["audio"]["bytes"] for row in stock_rows(NAME, "call", "test", revision=tag)] == list(local.files())
 
 
+def test_commands_take_a_pinned_repo(hub, versions, cli, tmp_path):
+    for tag, folder in zip(("v1", "v2"), versions, strict=True):
+        rc.publish_release(folder, NAME, tag=tag)
+    rc.score(f"{NAME}@v1", lambda batch: batch.std(axis=1), scores := tmp_path / "scores.txt")
+    options = [scores, "--resamples", 0, "--html", tmp_path / "page.html", "--json"]
+    remote = cli("evaluate", f"{NAME}@v1", *options).json
+    assert remote["written"] == [str(tmp_path / "page.html")]
+    assert remote["results"] == cli("evaluate", versions[0], *options).json["results"]
+    assert cli("evaluate", f"{NAME}@v2", scores).exit_code == 1
+    with pytest.raises(rc.UsageError, match="keep one"):
+        rc.load(f"{NAME}@v1", split="test", revision="v2")
+
+
 def test_a_tag_never_moves_and_repeating_changes_nothing(hub, versions):
     first = rc.publish_release(versions[0], NAME, tag="v1")
     rc.publish_release(versions[1], NAME)

@@ -40,6 +40,13 @@ def test_gaussian_scores_agree_with_scikit_learn():
     np.testing.assert_allclose(ours(frames), models[1].score_samples(frames) - models[0].score_samples(frames), 0, 1e-4)
 
 
+@pytest.mark.parametrize("features", ["lfcc", "prosody"])
+def test_a_score_does_not_depend_on_its_batch(planted, features):
+    detector = rc.train(planted, features=features, components=4, by_language=True).detector
+    single, batched = (rc.score(planted, detector, config="digital", batch_size=size).scores for size in (1, 7))
+    assert single.equals(batched)
+
+
 def test_training_calls_mend_a_channel_that_defeats_the_digital_model(planted):
     frozen, adapted = (rc.train(planted, setting=setting, components=8).detector for setting in ("F", "T"))
     digital, calls = (rc.load(planted, config, "test") for config in ("digital", "call"))
