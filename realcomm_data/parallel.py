@@ -12,12 +12,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, Self, TypeVar
 
 from .arguments import require_positive
-from .extras import require
-from .findings import DataError, Finding, UsageError
+from .cluster import Cluster, connected
+from .findings import DataError, Finding
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -73,26 +73,18 @@ class Workers:
 
         self.jobs = jobs or loky.cpu_count()
         self._scheduler = scheduler
-        self._client: Any = None
+        self._cluster: Cluster | None = None
+        self._connection = ExitStack()
         self._pool: Any = None
 
     def __enter__(self) -> Self:
         if self._scheduler:
-            distributed = require("distributed", "dask")
-            try:
-                self._client = distributed.Client(self._scheduler, timeout=10, set_as_default=False)
-                self._client.wait_for_workers(1, timeout=60)
-            except (OSError, ValueError) as error:
-                raise UsageError(
-                    f"no Dask scheduler with workers answers at {self._scheduler}; "
-                    "start `dask scheduler` and `dask worker`, or leave out --scheduler"
-                ) from error
-            self.jobs = sum(self._client.nthreads().values())
+            self._cluster = self._connection.enter_context(connected(self._scheduler))
+            self.jobs = max(self._cluster.threads(), 1)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if self._client:
-            self._client.close()
+        self._connection.close()
         if self._pool and failure:
             self._pool.shutdown(kill_workers=True)
 
@@ -114,9 +106,9 @@ class Workers:
                 bar.update(size(task))
                 yield answer
 
-    def _executor(self) -> Executor | None:
-        if self._client:
-            return self._client.get_executor(pure=False)
+    def _executor(self) -> Executor | Cluster | None:
+        if self._cluster:
+            return self._cluster
         if self.jobs > 1 and not self._pool:
             import loky
 
@@ -127,18 +119,18 @@ class Workers:
         return self._pool
 
     def _spread(
-        self, executor: Executor, function: Callable[[Task], Answer], tasks: Sequence[Task]
+        self, executor: Executor | Cluster, function: Callable[[Task], Answer], tasks: Sequence[Task]
     ) -> Iterator[Answer]:
         pending: deque[Future[Answer]] = deque()
-        deaths = (BrokenExecutor, require("distributed", "dask").KilledWorker) if self._client else (BrokenExecutor,)
+        answer = self._cluster.answer if self._cluster else Future.result
         try:
             for task in tasks:
                 pending.append(executor.submit(function, task))
                 if len(pending) >= 4 * self.jobs:
-                    yield pending.popleft().result()
+                    yield answer(pending.popleft())
             while pending:
-                yield pending.popleft().result()
-        except deaths as error:
+                yield answer(pending.popleft())
+        except BrokenExecutor as error:
             message = (
                 "a worker process died, from lack of memory or a file that crashes its decoder. "
                 "Finished work is kept: run the command again, with fewer --jobs if memory is short"

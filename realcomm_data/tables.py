@@ -21,6 +21,7 @@ SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 256
+MAX_LINE_BYTES = 2**20
 HEADER_WITHIN = 20
 FORMULA = r"[=+\-@\t\r]"
 
@@ -33,7 +34,10 @@ def read_text(path: Path, name: str | None = None, limit: int = MAX_BYTES) -> st
     _check_size(path, name, limit)
     data = path.read_bytes()
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
-        message = f"{name} has more than {MAX_ROWS:,} rows; divide it among several files"
+        raise _too_many_rows(name)
+    stretches = range(0, len(data) - MAX_LINE_BYTES, MAX_LINE_BYTES)
+    if any(all(data.find(end, at, at + MAX_LINE_BYTES) < 0 for end in b"\n\r") for at in stretches):
+        message = f"{name} has a line of over {MAX_LINE_BYTES // 2**20} MB; write one row on each line"
         raise DataError([Finding("too-large", message, table=name)])
     encodings = ["utf_8", "utf_16", "gb18030", "cp1252"]
     readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10)
@@ -136,6 +140,11 @@ def _check_size(path: Path, name: str, limit: int, unpacked: int = 0) -> None:
         raise DataError([Finding("too-large", message, table=name)])
 
 
+def _too_many_rows(name: str) -> DataError:
+    message = f"{name} has more than {MAX_ROWS:,} rows; divide it among several files"
+    return DataError([Finding("too-large", message, table=name)])
+
+
 def _delimited(text: str, delimiter: str, broken: list[tuple[int, str]]) -> Rows:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     for number in range(1, len(text) + 1):
@@ -158,8 +167,10 @@ def _sheets(path: Path, name: str) -> list[list[list[str]]]:
             _check_size(path, name, MAX_BYTES, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()
-                rows = sheet.iter_rows(values_only=True)
+                rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS + 1)
                 sheets.append([[_cell_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in rows])
+                if len(sheets[-1]) > MAX_ROWS:
+                    raise _too_many_rows(name)
     except DataError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError) as error:

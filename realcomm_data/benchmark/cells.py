@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ..audio.decode import SUFFIXES
 from ..findings import DataError, Finding, count, some, stop_on_errors
-from ..tables import HEADER_WITHIN, MAX_COLUMNS, MAX_ROWS, column_name, read_table, read_text
+from ..tables import HEADER_WITHIN, MAX_COLUMNS, column_name, read_table, read_text
 
 # In order of preference, for a file that has several.
 ID_COLUMNS = (
@@ -109,8 +109,6 @@ def _header_and_start(head: list[list[str]], is_value: Callable[[str], bool]) ->
 def _lines(path: Path) -> pd.Series:
     """Indexed by row. They stay in Arrow, since a Python string for each cell of a large key takes gigabytes."""
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
-    if text.count("\n") > MAX_ROWS:
-        raise refusal(path, "too-large", f"more than {MAX_ROWS:,} rows; evaluate one part at a time")
     lines = pd.Series(pd.array(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten(), "str"))
     del text
     lines = lines.set_axis(lines.index + 1).str.strip()

@@ -1,7 +1,6 @@
 """A worker's job: one shard, from its rows and their encoded audio."""
 
 import hashlib
-import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from ..files import digests, quick_digest, read_span, replacing, uncache, write_file
+from ..files import digests, quick_digest, read_span, replacing, uncache
 from ..findings import DataError
 from ..listening.batch import changed_meanwhile
 from ..listening.workspace import Workspace
@@ -52,7 +51,7 @@ def write_planned(plan: ShardPlan) -> Shard:
         write_shard(path, rows, _stored(space, plan.audio), plan.schema)
         size, (strong, quick) = path.stat().st_size, digests(path, hashlib.sha256(), xxhash.xxh3_128())
     shard = Shard(plan.path, plan.domain, plan.split, plan.condition, len(rows), size, strong)
-    write_file(space.memory(plan.key), json.dumps({"shard": asdict(shard), "quick": quick}))
+    space.remember(plan.key, {"shard": asdict(shard), "quick": quick})
     return shard
 
 

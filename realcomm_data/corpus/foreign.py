@@ -1,5 +1,6 @@
 """Opening any Hugging Face dataset, local or on the Hub, as text cells and audio files. Nothing is decoded."""
 
+import errno
 import glob
 import io
 import json
@@ -159,6 +160,8 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
     except (UsageError, DataError, HfHubHTTPError):
         raise
     except (datasets.exceptions.DatasetsError, FileNotFoundError, ValueError, RuntimeError, pa.ArrowException) as error:
+        if isinstance(error.__cause__, OSError) and error.__cause__.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.__cause__.errno, os.strerror(error.__cause__.errno), options["cache_dir"]) from error
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         message = f"{name}: `datasets` cannot read it ({cause}); check that load_dataset opens it"
         raise DataError.of("dataset-unreadable", message) from error

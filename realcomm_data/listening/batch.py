@@ -1,6 +1,5 @@
 """A worker's job: decode a batch of clips once, and measure, match and encode each on the way."""
 
-import json
 import os
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 from ..audio.containers import AudioError
 from ..audio.decode import encode, mix_down
 from ..audio.measure import is_silent, measure
-from ..files import quick_digest, read_span, replacing, write_file
+from ..files import quick_digest, read_span, replacing
 from ..findings import DataError, Finding
 from ..randomness import digest
 from .clips import Clip, Cut, Place, cut_clips
@@ -68,7 +67,7 @@ def hear(batch: Batch) -> tuple[str, list[Record]]:
     # Only a search makes the result depend on sources other than the clips' own and their rivals.
     searched = library.digest if library and any(record.get("searched") for record in records) else None
     packed = quick_digest(space.fingerprints(key)) if has_sources else None
-    write_file(space.memory(key), json.dumps({"library": searched, "fingerprints": packed, "records": records}))
+    space.remember(key, {"library": searched, "fingerprints": packed, "records": records})
     return key, records
 
 

@@ -1,6 +1,5 @@
 """Sharing out the listening among workers, and remembering what they found."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from ..files import write_file
 from ..findings import DataError, some
 from ..parallel import Workers
 from ..randomness import digest
@@ -90,7 +88,7 @@ class Listener:
                 ]
                 answers = self.workers.map(search, tasks, "Searching for twins", lambda t: len(t.queries), "source")
                 found = [pair for answer in answers for pair in answer]
-            write_file(self.workspace.memory(key), json.dumps(found))
+            self.workspace.remember(key, found)
         return {(min(a, b), max(a, b)): likeness for a, b, likeness in sorted(found, key=lambda pair: pair[2])}
 
     def holds_audio(self, keys: Iterable[str]) -> bool:

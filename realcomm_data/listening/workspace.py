@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..files import quick_digest, write_file
 from ..randomness import digest
 
 # Raise this when decoding, measuring or matching would give another result for the same file.
@@ -32,7 +33,7 @@ class Workspace:
         return self.folder / "scratch"
 
     def memory(self, key: str) -> Path:
-        return self.folder / "memory" / f"{key}.json"
+        return self.folder / "memory" / f"{key}.result"
 
     def audio(self, key: str) -> Path:
         return self.scratch / f"{key}.audio"
@@ -63,8 +64,14 @@ class Workspace:
             path.unlink()
         return [file for file in files if notes and digest(file) in notes]
 
+    def remember(self, key: str, result: object) -> None:
+        content = json.dumps(result).encode()
+        write_file(self.memory(key), quick_digest(key.encode() + content).encode() + b"\n" + content)
+
     def recall(self, key: str) -> Any:
+        """None if it is absent or damaged."""
         try:
-            return json.loads(self.memory(key).read_bytes())
-        except (FileNotFoundError, ValueError):
+            checksum, _, content = self.memory(key).read_bytes().partition(b"\n")
+        except FileNotFoundError:
             return None
+        return json.loads(content) if checksum == quick_digest(key.encode() + content).encode() else None

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -104,7 +103,6 @@ def _page(result: Analysis, figures: dict[str, bytes], examples: dict[str, Any])
         configurations=CONFIGURATION_NAMES,
         caveat=CAVEAT,
         stable_below=STABLE_BELOW,
-        nonce=secrets.token_urlsafe(16),
     )
 
 

@@ -1,6 +1,7 @@
 """Offline HTML pages. Templates extend templates/base.html and use templates/macros.html; all text is escaped."""
 
 import base64
+import hashlib
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +30,11 @@ def check_page_path(path: PathLike) -> None:
 
 def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def script_hash(template: str) -> str:
+    """What a page's policy says to let this script run, and no other."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(render(template).encode()).digest()).decode()}"
 
 
 def audio_url(clip: bytes) -> str:
@@ -68,5 +74,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update({f.__name__: f for f in (audio_url, figure_url, cell_text, numeric_columns)})
-    environment.globals["version"] = version("realcomm-data")
+    environment.globals.update(version=version("realcomm-data"), script_hash=script_hash)
     return environment

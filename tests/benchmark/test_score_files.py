@@ -81,7 +81,7 @@ def test_naming_columns(saved):
 
 
 def test_the_limit_on_rows(saved, monkeypatch):
-    monkeypatch.setattr(cells, "MAX_ROWS", 2)
+    monkeypatch.setattr("realcomm_data.tables.MAX_ROWS", 2)
     with pytest.raises(rc.DataError, match="more than 2 rows"):
         read_scores(saved("a 1\nb 2\nc 3\n"))
 

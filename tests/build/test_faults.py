@@ -20,6 +20,7 @@ from realcomm_data.build import release as building
 from realcomm_data.build import sharding
 from realcomm_data.files import exclusive
 from realcomm_data.listening import batch
+from realcomm_data.parallel import Workers
 from realcomm_data.release.verify import verify_release
 
 REALCOMM = Path(sys.executable).with_name("realcomm")
@@ -146,7 +147,7 @@ def test_lost_fingerprints_are_made_again(mini, tmp_path, damage):
     kept = list(tmp_path.glob("damaged/.build/memory/*.prints"))
     for path in kept:
         damage(path)
-    for path in tmp_path.glob("damaged/.build/memory/*.json"):
+    for path in tmp_path.glob("damaged/.build/memory/*.result"):
         if path.with_suffix(".prints") not in kept:
             path.unlink()
     rc.build_release(mini, tmp_path / "damaged", jobs=1)
@@ -154,38 +155,77 @@ def test_lost_fingerprints_are_made_again(mini, tmp_path, damage):
     assert release_files(tmp_path / "damaged") == release_files(tmp_path / "whole")
 
 
-@pytest.mark.extended
-def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(small_corpus, small_release, tmp_path):
+@pytest.mark.parametrize(("old", "new"), [('"level_dbfs": -', '"level_dbfs": -1'), ('"quick"', '"quack"')])
+def test_an_altered_result_is_worked_out_again(mini, tmp_path, old, new):
+    rc.build_release(mini, tmp_path / "out", jobs=1)
+    whole = release_files(tmp_path / "out")
+    altered = [path for path in tmp_path.glob("out/.build/memory/*.result") if old in path.read_text()]
+    for path in altered:
+        path.write_text(path.read_text().replace(old, new))
+    rc.build_release(mini, tmp_path / "out", jobs=1)
+    assert altered
+    assert release_files(tmp_path / "out") == whole
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address, and the processes: a scheduler and two workers."""
     distributed = pytest.importorskip("distributed")
-    dask, address_file, out = [REALCOMM.with_name("dask")], tmp_path / "scheduler.json", tmp_path / "out"
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-dashboard",
-        "--scheduler-file",
-        address_file,
+    dask, address_file = REALCOMM.with_name("dask"), tmp_path / "scheduler.json"
+    local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    members = [
+        subprocess.Popen([dask, *role, *local, "--scheduler-file", address_file], stderr=subprocess.DEVNULL)
+        for role in roles
     ]
-    cluster = [subprocess.Popen([*dask, "scheduler", "--port", "0", *local], stderr=subprocess.DEVNULL)]
     try:
-        for _ in range(2):
-            worker = [*dask, "worker", "--nthreads", "1", "--no-nanny", *local]
-            cluster.append(subprocess.Popen(worker, stderr=subprocess.DEVNULL))
         with distributed.Client(scheduler_file=address_file) as client:
             client.wait_for_workers(2, timeout=120)
             address = client.scheduler.address
-        process = start("build", small_corpus, "--out", out, "--scheduler", address)
-        wait_for(lambda: len(list(out.glob(".build/memory/*"))) > 20)
-        cluster[1].kill()
-        assert process.poll() is None
-        assert ending(process)[0] == 0
-        assert release_files(out) == release_files(small_release)
-        assert rc.run_audit(out, scheduler=address).pairs.equals(rc.run_audit(out).pairs)
+        yield address, members
     finally:
-        for member in cluster:
+        for member in members:
             member.kill()
             member.wait()
+
+
+def building_on(address, corpus, out):
+    process = start("build", corpus, "--out", out, "--scheduler", address)
+    wait_for(lambda: len(list(out.glob(".build/memory/*"))) > 20)
+    assert process.poll() is None
+    return process
+
+
+@pytest.mark.extended
+def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(cluster, small_corpus, small_release, tmp_path):
+    (address, members), out = cluster, tmp_path / "out"
+    process = building_on(address, small_corpus, out)
+    members[1].kill()
+    assert ending(process)[0] == 0
+    assert release_files(out) == release_files(small_release)
+    assert rc.run_audit(out, scheduler=address).pairs.equals(rc.run_audit(out).pairs)
+
+
+@pytest.mark.extended
+def test_a_lost_scheduler_is_an_error_and_the_build_resumes(cluster, small_corpus, small_release, tmp_path):
+    (address, members), out = cluster, tmp_path / "out"
+    process = building_on(address, small_corpus, out)
+    members[0].kill()
+    status, output = ending(process)
+    assert (status, "[cluster-lost]" in output) == (1, True)
+    rc.build_release(small_corpus, out)
+    assert release_files(out) == release_files(small_release)
+
+
+@pytest.mark.extended
+def test_a_cluster_without_workers_is_not_waited_for(cluster, monkeypatch):
+    address, members = cluster
+    monkeypatch.setattr("realcomm_data.cluster.WORKERS_WITHIN_S", 1)
+    with Workers(scheduler=address) as workers:
+        for member in members[1:]:
+            member.kill()
+        with pytest.raises(rc.DataError, match="no workers"):
+            list(workers.map(abs, [1], "Waiting"))
 
 
 def test_a_wav_changed_between_listening_and_writing_stops_the_build(mini, tmp_path, monkeypatch):

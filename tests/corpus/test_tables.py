@@ -89,6 +89,19 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path):
         tables.read_table(path, ROWS[0])
 
 
+def test_an_endless_line_is_refused_unparsed(tmp_path):
+    (path := tmp_path / "t.csv").write_text(delimited(ROWS) + "," * 3 * tables.MAX_LINE_BYTES)
+    with pytest.raises(rc.DataError, match="a line of over"):
+        tables.read_table(path, ROWS[0])
+
+
+def test_a_sheet_past_the_row_limit_is_refused(tmp_path, monkeypatch):
+    workbook(path := tmp_path / "t.xlsx")
+    monkeypatch.setattr(tables, "MAX_ROWS", len(ROWS))
+    with pytest.raises(rc.DataError, match="has more than"):
+        tables.read_table(path, ROWS[0])
+
+
 def test_spellings_are_understood(mini):
     edit_rows(
         mini, "sources", {0: {"label": "bona fide", "language": "Mandarin", "generator": "N/A"}, 2: {"label": "Real"}}

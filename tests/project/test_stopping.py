@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import shutil
 import signal
 import subprocess
@@ -54,12 +53,10 @@ def make_inputs(folder):
 
 
 def contents(folder):
-    """What a user sees. A page has a new nonce each time."""
+    """What a user sees."""
     files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
     return {
-        name: re.sub(rb'nonce(-|=")[\w-]+', b"", path.read_bytes())
-        for name, path in files.items()
-        if not any(part.startswith(".") for part in name.parts)
+        name: path.read_bytes() for name, path in files.items() if not any(part.startswith(".") for part in name.parts)
     }
 
 
