@@ -109,6 +109,9 @@ def _header_and_start(head: list[list[str]], is_value: Callable[[str], bool]) ->
 def _lines(path: Path) -> pd.Series:
     """Indexed by row. They stay in Arrow, since a Python string for each cell of a large key takes gigabytes."""
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    if text.startswith('{"'):
+        remedy = "give a file with a trial on each line, such as `realcomm score` writes from a model, or a .jsonl"
+        raise refusal(path, "table-unreadable", f"this is JSON; {remedy}")
     lines = pd.Series(pd.array(pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten(), "str"))
     del text
     lines = lines.set_axis(lines.index + 1).str.strip()

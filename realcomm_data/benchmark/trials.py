@@ -31,6 +31,8 @@ def place_scores(rows: pd.DataFrame, scores: pd.Series, name: str) -> tuple[np.n
     findings = []
     if unknown := given[places < 0].tolist():
         remedy = f"score the same release or key, whose ids look like {known[0]}"
+        if len(unknown) < len(given):
+            remedy += ", or remove their lines if they are of a split that this one lacks"
         findings.append(_fault("trial-unknown", name, unknown, "not among the trials", remedy))
     found = places[places >= 0]
     if repeated := known[np.bincount(found, minlength=len(known)) > 1].tolist():

@@ -39,7 +39,10 @@ def run_audit(
     """
     path = Path(os.path.abspath(target))
     if not path.exists():
-        raise UsageError(f"{target} does not exist; give a corpus, a release, or a table with path and split columns")
+        raise UsageError(
+            f"{target} is not a path here; give a corpus, a release (download a Hub repo first), "
+            "or a table with path and split columns"
+        )
     training = _training_files(Path(os.path.abspath(against))) if against else []
     with passing_listener(jobs, scheduler, path if path.is_dir() else path.parent) as listener:
         if is_release(path):

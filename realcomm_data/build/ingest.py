@@ -12,7 +12,7 @@ from ..audit.leaks import device_leaks
 from ..audit.pairs import WHOLE
 from ..corpus.adding import Ingest, add_rows, checked_rows, given_files, path_cell
 from ..corpus.named_files import readable_corpus
-from ..corpus.plan import playlist_sources
+from ..corpus.plan import is_playlist, playlist_sources
 from ..corpus.read import Corpus
 from ..files import PathLike
 from ..findings import DataError, Finding, UsageError, count, some, stop_on_errors
@@ -38,6 +38,9 @@ def ingest_recordings(
     condition = {"route": route, "injection": injection, "mode": mode, "denoising": denoising}
     name = _condition_name(condition, read)
     stop_on_errors(list(_listed_elsewhere(read, files, name)))
+    if playlists_given := [str(file) for file in files if is_playlist(file)]:
+        message = f"{some(playlists_given, 3)}: this is what to play; give the receiver's recording of it"
+        raise DataError([Finding("playlist", message, paths=tuple(playlists_given))])
     sources = playlist_sources(read).drop_duplicates("source_id").set_index("source_id", drop=False)
     with passing_listener(jobs) as listener:
         hearing = Hearing(read.sources, read.recipe, listener)

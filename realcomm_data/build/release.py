@@ -25,6 +25,8 @@ from ..schema import SPLITS
 from .inspect import ROW_FAULTS, inspect_corpus
 from .sharding import Sharder
 
+NOTED = ("group-overlap", "ungrouped", "pair-imbalance")
+
 
 @dataclass(kw_only=True)
 class Build(Result):
@@ -103,7 +105,7 @@ def _summary(corpus: Corpus, audit: Audit, findings: list[Finding]) -> dict[str,
     """What the release says of its audit. Other findings' messages hold paths, so they are only counted."""
     left_out = Counter(reason for reason in audit.rows["left_out"].tolist() if reason)
     left_out["review = drop"] = len(corpus.dropped)
-    notes = [f"{finding.message}." for finding in findings if finding.code in ("group-overlap", "pair-imbalance")]
+    notes = [f"{finding.message.partition('; ')[0]}." for finding in findings if finding.code in NOTED]
     if distinct := len(corpus.recipe["audit"]["distinct"]):
         notes.append(
             f"The curators listened to {count(distinct, 'pair')} of similar sources and recorded them as distinct."

@@ -1,6 +1,8 @@
 """Adding rows to a corpus: always as a new table, and only rows that it lacks."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,8 @@ from .cells import cell_problems
 from .faults import switch_faults
 from .read import Corpus, with_conditions
 from .sheets import DERIVED, respelled
+
+TO_FILL_IN = ("speaker_id", "text", "review")
 
 
 @dataclass(kw_only=True)
@@ -49,14 +53,17 @@ def checked_rows(cells: list[dict[str, str]], kind: str, recipe: Recipe) -> pd.D
     """Rows in the schema's spelling, with their `id`. Raises DataError if any would not validate."""
     rows = pd.DataFrame(cells, columns=[*columns(kind), *DERIVED[kind]], dtype=object).fillna("")
     rows = respelled(rows, recipe)
-    stop_on_errors(
-        [
-            Finding("schema", f"{rows['path'][index]}: {problem}", paths=(rows["path"][index],))
-            for index, problems in sorted(cell_problems(rows, kind, recipe).items())
-            for problem in problems
-        ]
-    )
+    having = defaultdict(list)
+    for index, problems in sorted(cell_problems(rows, kind, recipe).items()):
+        for problem in problems:
+            having[re.sub(r"^(\w+) is empty; (fill it in)?", _option_wanted, problem)].append(rows["path"][index])
+    stop_on_errors([Finding("schema", f"{some(paths, 3)}: {why}", paths=tuple(paths)) for why, paths in having.items()])
     return with_conditions(rows) if kind == "call" else rows.assign(id=rows["source_id"])
+
+
+def _option_wanted(empty: re.Match[str]) -> str:
+    """There is no table to fill in yet."""
+    return f"no {empty[1]} is given; add --{empty[1]}{'' if empty[2] else ', and '}"
 
 
 def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Finding]) -> Ingest:
@@ -79,7 +86,7 @@ def add_rows(corpus: Corpus, kind: str, rows: pd.DataFrame, findings: list[Findi
         together = pd.concat([present, new.assign(table=None)], ignore_index=True)
         stop_on_errors([f for f in switch_faults(together, corpus.recipe) if f.table is None][:1])
         new = new.assign(route=new["caller"] + "->" + new["receiver"], caller="", receiver="")
-    new = new[[column for column in columns(kind) if column == "review" or new[column].any()]]
+    new = new[[column for column in columns(kind) if column in TO_FILL_IN or new[column].any()]]
     table = None
     if len(new):
         about = set(rows.loc[new.index, "condition" if kind == "call" else "label"])

@@ -71,6 +71,14 @@ def unknown_sources(calls: pd.DataFrame, known: set[str]) -> Iterator[Finding]:
         yield row_finding(row, "unknown-source", f'source_id is "{row.source_id}", which no source has; {remedy}')
 
 
+def ungrouped(sources: pd.DataFrame, recipe: Recipe) -> Iterator[Finding]:
+    by = recipe["split"]["group_by"]
+    if by and len(ids := sources["source_id"][(sources.reindex(columns=by, fill_value="") == "").all(axis=1)]):
+        message = f"nothing keeps the speakers and sentences of {count(len(ids), 'source')} in one split, "
+        message += f"as they have none of {some(by)}; fill in what you know before you split"
+        yield Finding("ungrouped", message, "warning", ids=tuple(ids))
+
+
 def recipe_columns(recipe: Recipe, in_sources: set[str], in_calls: set[str], any_rows: bool) -> Iterator[Finding]:
     known = {*columns("source"), *in_sources}
     asked = {"split.group_by": recipe["split"]["group_by"], "release.columns": recipe["release"]["columns"]}

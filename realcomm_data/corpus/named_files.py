@@ -17,7 +17,17 @@ from .read import Corpus, read_corpus
 
 CALL_FIELDS = ("source_id", "route", "caller", "receiver", "configuration", "injection", "mode", "denoising")
 SOURCE_FIELDS = ("source_id", "label", "language", "generator", "speaker_id", "split")
-PHONE_NUMBER = re.compile(r"\d{10}|[@+]\s*\d[\d\s-]{5}|(?<![\d-])\d{3}\)?[ .-]\d{3,4}[ .-]\d{4}(?!\d)")
+# Speech corpora's own ids, such as LJ001-0001, 1272-128104-0000 and LA_E_1234567, are to pass.
+PHONE_NUMBER = re.compile(
+    r"""\d{10}
+    | [@+] \s* \d [\d\s._-]{5}
+    | (?<![\d-]) \d{3} \)? [\s._-] \d{3,4} [\s._-] \d{4} (?!\d)
+    | (?<![a-z\d]) (?<!\d[_-])
+      (?: \d{3,4} [\s.-] \d{4} | 0\d{2,3} - \d{7,8} | (?:\d{2,3} [\s.-]){2,} \d{3} ) (?![_-]?\d)
+    | (?:\d\d [\s.]){3} \d\d | \( \d{2,4} \) [\s._-]? \d{3}
+    | (?:(?<![a-z]) call | 通[话話] | [电電][话話] | [录錄]音) \D* \d (?:[\s._()-]* \d){6}""",
+    re.VERBOSE | re.IGNORECASE,
+)
 Cells = dict[str, str]
 
 
@@ -25,8 +35,12 @@ def ingest_clips(corpus: PathLike, paths: PathLike | Iterable[PathLike], pattern
     """Add calls that are cut already. `condition` gives what the pattern does not, such as denoising="off"."""
     read = readable_corpus(corpus)
     cells, findings = _matching(read, given_files(paths), pattern, CALL_FIELDS)
+    known = {*read.sources["source_id"], *read.dropped["source_id"]}
+    for found in cells:
+        if found["source_id"] not in known and (public := _public_id(found["source_id"])) in known:
+            found["source_id"] = public
     rows = checked_rows([condition | found for found in cells], "call", read.recipe)
-    strangers = unknown_sources(rows.assign(table=None), {*read.sources["source_id"], *read.dropped["source_id"]})
+    strangers = unknown_sources(rows.assign(table=None), known)
     stop_on_errors(list(strangers))
     return add_rows(read, "call", rows, findings)
 

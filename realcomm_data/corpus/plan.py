@@ -87,6 +87,11 @@ def playlist_sources(corpus: Corpus) -> pd.DataFrame:
     return sources.assign(planned=planned, order=order).sort_values("order")
 
 
+def is_playlist(file: Path) -> bool:
+    """A recording may be named after its playlist, but has no cue sheet beside it."""
+    return bool(OURS.fullmatch(file.name)) and file.with_suffix(".csv").is_file()
+
+
 def _unplannable(corpus: Corpus) -> list[Finding]:
     findings, recipe, sources = [], corpus.recipe, corpus.sources
     if sources.empty or (~sources["source_id"].isin(list(corpus.saved_splits)) & (sources["split"] == "")).any():

@@ -62,6 +62,7 @@ def read_corpus(corpus: PathLike) -> Corpus:
     if all_sources_read:
         found += faults.unknown_sources(calls, set(sources["source_id"]))
     findings += sorted(found, key=lambda finding: (finding.table, finding.row))
+    findings += faults.ungrouped(sources, recipe)
     calls["route"] = calls["caller"] + "->" + calls["receiver"]
     return Corpus(
         folder=folder,

@@ -141,7 +141,8 @@ def _correlation(result: Analysis, table: pd.DataFrame) -> Figure:
     with drawing(min(5.5 + 1.1 * rho.shape[1], WIDTH_IN), 1.3 + 0.36 * len(rho)) as (figure, axes):
         heat_map(axes, rho, -1, 1, "+z.2f", "RdBu_r")
         axes.set_yticklabels([shortened(name, 70) for name in names.values()])
-        axes.set_xticklabels(axes.get_xticklabels(), rotation=20, ha="right", rotation_mode="anchor")
+        if rho.shape[1] > 1:
+            axes.set_xticklabels(axes.get_xticklabels(), rotation=20, ha="right", rotation_mode="anchor")
         axes.set_title("Spearman's ρ: loss and rise in EER")
     return figure
 

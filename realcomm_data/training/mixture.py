@@ -85,7 +85,7 @@ class Mixture(Batched[Row]):
             self._augment = Augment(seed=window.seed) if augment is None else augment
         self.n_digital, self.n_calls = len(self._digital) * draws, len(pool.calls) * ("T" in setting)
         if not self.n_digital:
-            raise UsageError("the release has no digital training rows; give your own with digital=")
+            raise UsageError("the release has no digital training rows; give your own with --digital")
         if "T" in setting and not self.n_calls:
             raise UsageError(f"setting {setting} needs training calls, and there are none; use F or A")
         if self.n_calls and call_share is not None:

@@ -138,6 +138,14 @@ def test_a_shortcut_is_found_and_a_source_s_many_calls_count_once(shift):
     assert flagged == ["leading_silence_s"] * (10 if shift else 0)
 
 
+def test_a_sample_rate_between_the_others_is_a_shortcut():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, len(NUMERIC))), columns=NUMERIC).assign(
+        source_id=range(60), label=["bonafide", "spoof"] * 30, original_codec="pcm", domain="digital", configuration=""
+    )
+    table = shortcut_table(rows.assign(original_sample_rate=[16_000, 22_050, 44_100, 22_050] * 15))
+    assert table.loc[table["shortcut"], ["feature", "eer"]].to_numpy().tolist() == [["original_sample_rate", 0]]
+
+
 def test_a_condition_that_loses_one_label_is_reported():
     calls = pd.DataFrame({"label": ["bonafide", "spoof"] * 40, "condition": ["a"] * 40 + ["b"] * 40, "id": range(80)})
     calls["lost"] = calls.index.isin([*range(1, 20, 2), *range(40, 50)])

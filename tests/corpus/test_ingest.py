@@ -1,10 +1,11 @@
+import re
 import shutil
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from factory import RATE, add_to_recipe, coded, over_a_line, read_rows, voice, write_audio, write_m4a
+from factory import RATE, add_to_recipe, coded, over_a_line, read_rows, voice, write_audio, write_m4a, write_rows
 
 import realcomm_data as rc
 
@@ -126,3 +127,44 @@ def test_what_contradicts_the_corpus_is_not_added(mini):
     with pytest.raises(rc.DataError, match='language is "en", not "zh"'):
         rc.ingest_sources(mini, mini / "digital/s00.wav", label="bonafide", language="zh")
     assert len(list((mini / "manifests").iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Call_(555)_010-0003", "Zelda_555-0102", "555_010_0003", "+44_20_7946_0000", "Mum 06 39 98 12 34"),
+        *("021-55501234", "通话录音_95550123", "call-5550102", "Ana 555 010 203", "5550 1234"),
+    ],
+)
+def test_a_phone_number_is_no_source_id_and_its_clip_is_still_found(tmp_path, name):
+    rc.init_corpus(corpus := tmp_path / "corpus")
+    for folder in ("sources", "clips"):
+        write_audio(tmp_path / f"{folder}/{name}.wav", voice(0))
+    (public,) = rc.ingest_sources(corpus, tmp_path / "sources", label="bonafide", language="en").added["source_id"]
+    assert re.fullmatch("s[0-9a-f]{12}", public)
+    assert rc.ingest_clips(corpus, tmp_path / "clips", "{source_id}.wav", **WIRED).added["source_id"][0] == public
+
+
+def test_speech_corpora_keep_their_ids_and_are_ungrouped_until_given_speakers(tmp_path):
+    names = ["LJ001-0001", "1272-128104-0000", "19-198-0001", "LA_E_1234567", "6098_57837_000008_000000", "p225_001"]
+    rc.init_corpus(corpus := tmp_path / "corpus")
+    for number, name in enumerate(names):
+        write_audio(tmp_path / f"sources/{name}.wav", voice(number))
+    with pytest.raises(rc.DataError, match="add --language") as refused:
+        rc.ingest_sources(corpus, tmp_path / "sources", label="bonafide")
+    assert len(refused.value.findings) == 1
+    table = corpus / rc.ingest_sources(corpus, tmp_path / "sources", label="bonafide", language="en").table
+    assert sorted(coded(rc.validate_corpus(corpus).findings, "ungrouped")[0].ids) == sorted(names)
+    rc.build_release(corpus, tmp_path / "release", jobs=1)
+    assert "nothing keeps the speakers" in (tmp_path / "release/README.md").read_text(encoding="utf-8")
+    assert "speaker_id" in read_rows(table)[0]
+    write_rows(table, [row | {"speaker_id": "one"} for row in read_rows(table)])
+    assert not coded(rc.validate_corpus(corpus).findings, "ungrouped")
+
+
+def test_a_playlist_is_not_taken_for_its_recording(mini):
+    add_to_recipe(mini, SWITCHES)
+    rc.split_corpus(mini, jobs=1)
+    playlist = mini / "plan" / rc.plan_calls(mini).checklist["playlist"].iloc[-1]
+    with pytest.raises(rc.DataError, match="this is what to play"):
+        rc.ingest_recordings(mini, playlist, **WIRED, jobs=1)
