@@ -222,7 +222,7 @@ def main(interface, tenth, full, *names):
     os.environ.update(HF_ENDPOINT=hub.url, HF_TOKEN=TOKEN, NO_PROXY="127.0.0.1")
     for size, corpus in {"one call": tenth, "tenth": tenth, "full": full}.items():
         with tempfile.TemporaryDirectory(dir=full.parent) as folder, contextlib.chdir(folder):
-            os.environ["HF_HOME"] = f"{folder}/huggingface"
+            os.environ.update(HF_HOME=f"{folder}/huggingface", XDG_CACHE_HOME=f"{folder}/cache")
             results[size] = dict(measure(interface, corpus, with_needs(names or STEPS), size == "one call"))
     print(pd.DataFrame(results).reindex(results["full"]).to_string(na_rep=""))
     print(f"--help: {min(run('realcomm', '--help')[0] for _ in range(5)):.2f} s")

@@ -42,6 +42,7 @@ FEATURES = {
         for statistic, words in {"mean": "Mean", "std": "Standard deviation"}.items()
     },
 }
+_HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)  # In 32 bits, or the transform is done in 64.
 _HZ = np.fft.rfftfreq(WINDOW, 1 / RATE)
 
 
@@ -51,7 +52,7 @@ def prosodic_features(samples: np.ndarray, rate: int) -> dict[str, float]:
     if peak := np.abs(samples, dtype=np.float32).max(initial=0):
         samples = librosa.resample(samples.astype(np.float32) / peak, orig_sr=rate, target_sr=RATE)
         samples = librosa.util.fix_length(samples, size=max(len(samples), WINDOW))
-        magnitude = np.abs(librosa.stft(samples, n_fft=WINDOW, hop_length=HOP))
+        magnitude = np.abs(librosa.stft(samples, n_fft=WINDOW, hop_length=HOP, window=_HANN))
         level = 10 * np.log10(np.square(magnitude).sum(axis=0) + TINY)
         active = level > level.max() - ACTIVE_WITHIN_DB
         found = _voice(samples, active) | _loudness(level, active) | _timbre(magnitude[:, active])
@@ -99,9 +100,8 @@ def _pitch(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         center=False,
         trough_threshold=0.2,
     )
-    frames = librosa.util.frame(narrow, frame_length=size, hop_length=hop, axis=0)
-    now = frames[:, :256]
-    later = np.take_along_axis(frames, np.rint(PITCH_RATE / hz).astype(int)[:, None] + np.arange(256), axis=1)
+    stretches, starts = np.lib.stride_tricks.sliding_window_view(narrow, 256), hop * np.arange(len(hz))
+    now, later = stretches[starts], stretches[starts + np.rint(PITCH_RATE / hz).astype(int)]
     return hz, np.vecdot(now, later) / np.sqrt(np.vecdot(now, now) * np.vecdot(later, later) + TINY)
 
 

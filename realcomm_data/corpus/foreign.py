@@ -36,7 +36,7 @@ from ..tables import MAX_COLUMNS, read_text
 
 SPLIT = "split"
 MANIFEST = "release.json"
-MOST_MAPPED_BYTES = 64 * 2**20
+MOST_MAPPED_BYTES = 40 * 2**20
 BUILDERS = {".parquet": "parquet", ".arrow": "arrow", ".jsonl": "json"}
 
 
@@ -65,6 +65,7 @@ class Foreign:
             # `datasets` calls a dataset that was never divided "train".
             undivided = list(self.parts) == ["train"] and self.recipe is None
             tables[split] = pd.DataFrame({SPLIT: "" if undivided else split, **columns}, dtype=object)
+        pa.default_memory_pool().release_unused()
         return pd.concat(tables).fillna("")
 
     def audio(self, column: str, split: str, row: int) -> tuple[bytes, str]:
@@ -155,7 +156,6 @@ def _load(name: str, path: str, config: Any, **options: Any) -> dict[str, Any]:
         # Audio.encode_example imports torch even when there is nothing to encode.
         with patch.object(datasets.Audio, "encode_example", _as_stored):
             builder.download_and_prepare()
-        pa.default_memory_pool().release_unused()
         return dict(builder.as_dataset())
     except (UsageError, DataError, HfHubHTTPError):
         raise

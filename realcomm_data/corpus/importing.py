@@ -144,11 +144,11 @@ def _listed(folder: Path, kind: str, recipe: Recipe) -> pd.DataFrame:
 def _new_rows(table: pd.DataFrame, known: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
     """The rows that the corpus lacks. One that it has with other audio or another label is an error."""
     same = ["path", "label"] if kind == "source" else ["path"]
-    have = defaultdict(list)
-    for row in known.to_dict("records"):
+    have, needed = defaultdict(list), [*KEYS[kind], *same, "review"]
+    for row in known[[*needed, "table", "row"]].to_dict("records"):
         have[tuple(row[column] for column in KEYS[kind])].append(row)
     is_new, findings = [], []
-    for (split, number), row in zip(table.index, table.to_dict("records"), strict=True):
+    for (split, number), row in zip(table.index, table[needed].to_dict("records"), strict=True):
         key, place = tuple(row[column] for column in KEYS[kind]), f"{name}, {split} row {number + 1}"
         is_new.append(not any(all(other[c] == row[c] for c in same) and "table" in other for other in have[key]))
         if is_new[-1] and (rivals := [other for other in have[key] if other["review"] != "drop"]):
