@@ -5,11 +5,9 @@ import glob
 import io
 import json
 import os
-import pickle
 import re
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -33,10 +31,10 @@ from ..findings import DataError, UsageError, use_one_of
 from ..hub_errors import explaining_hub_errors
 from ..recipe import Recipe
 from ..tables import MAX_COLUMNS, read_text
+from .arrow_files import ArrowFiles
 
 SPLIT = "split"
 MANIFEST = "release.json"
-MOST_MAPPED_BYTES = 40 * 2**20
 BUILDERS = {".parquet": "parquet", ".arrow": "arrow", ".jsonl": "json"}
 
 
@@ -49,7 +47,7 @@ class Foreign:
     commit: str | None  # if it is on the Hub
 
     def __post_init__(self) -> None:
-        self._bytes_read: Counter[str] = Counter()
+        self._files = {split: ArrowFiles(part.cache_files) for split, part in self.parts.items()}
 
     @property
     def audio_columns(self) -> list[str]:
@@ -70,7 +68,7 @@ class Foreign:
 
     def audio(self, column: str, split: str, row: int) -> tuple[bytes, str]:
         """One cell's audio file, and the ending of its name."""
-        cell = self._cell(column, split, row)
+        cell = self._files[split].cell(column, row)
         cell = cell if isinstance(cell, dict) else {"path" if isinstance(cell, str) else "bytes": cell}
         place, name = f"{self.name}, {split} row {row + 1}: {column}", cell.get("path") or ""
         ending = Path(name).suffix.lower() if is_audio_name(Path(name).name) else ".audio"
@@ -85,16 +83,6 @@ class Foreign:
             held = f'"{name[:200]}", which is not a file of the dataset' if name else "no audio"
             raise DataError.of("audio-missing", f"{place} holds {held}; check the column in [import.columns]")
         return path.read_bytes(), ending
-
-    def _cell(self, column: str, split: str, row: int) -> Any:
-        # What is read from a mapped file counts as this process's memory until the file is mapped anew.
-        if self._bytes_read.total() > MOST_MAPPED_BYTES:
-            for name in self._bytes_read:
-                self.parts[name] = pickle.loads(pickle.dumps(self.parts[name]))  # Only its files' names are pickled.
-            self._bytes_read.clear()
-        cell = self.parts[split].data.table[column].slice(row, 1)
-        self._bytes_read[split] += cell.nbytes
-        return cell[0].as_py()
 
     def _find(self, name: str) -> Path | None:
         if self.folder:
@@ -131,9 +119,9 @@ def open_foreign(dataset: str, config: str | None, revision: str | None) -> Iter
     # A cache of its own, because `datasets` would serve a changed folder's old rows.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         if (path / "dataset_dict.json").is_file():
-            parts = dict(datasets.load_from_disk(path))
+            parts = dict(datasets.load_from_disk(path, keep_in_memory=False))
         elif (path / "state.json").is_file():
-            parts = {"train": datasets.load_from_disk(path)}
+            parts = {"train": datasets.load_from_disk(path, keep_in_memory=False)}
         elif path.is_dir():
             parts = _load(dataset, str(path), config or (recipe and "all"), cache_dir=cache)
         elif path.suffix in BUILDERS:

@@ -88,9 +88,11 @@ def check(folder, calls):
     return corpus
 
 
-def test_mapping_the_files_anew_loses_no_clip(foreign, folder, calls, tmp_path, monkeypatch):
-    monkeypatch.setattr("realcomm_data.corpus.foreign.MOST_MAPPED_BYTES", 200_000)
-    assert ingest_dataset(folder, saved(foreign, tmp_path / "theirs")).ok
+def test_a_dataset_in_many_files_mapped_often_loses_no_clip(foreign, folder, calls, tmp_path, monkeypatch):
+    monkeypatch.setattr("realcomm_data.corpus.arrow_files.MOST_MAPPED_BYTES", 100_000)
+    rows = datasets.Dataset.from_list(foreign[::-1]).select(range(len(foreign))[::-1])
+    datasets.DatasetDict(test=rows).save_to_disk(tmp_path / "theirs", num_shards={"test": 3})
+    assert ingest_dataset(folder, tmp_path / "theirs").ok
     check(folder, calls)
 
 
