@@ -49,9 +49,12 @@ description = "A demonstration of the realcomm-data toolkit. {caveat}"
 """
 
 
-def make_corpus(utterances: Sequence[np.ndarray], caveat: str, workers: Workers) -> dict[str, bytes]:
+def make_corpus(
+    utterances: Sequence[np.ndarray], caveat: str, workers: Workers, one_voice_each: bool
+) -> dict[str, bytes]:
     """Every file of the corpus, by its path."""
     sources, audio = _sources(utterances)
+    sources["speaker_id"] = "voice-" + sources["source_id"] if one_voice_each else ""
     rings = read_toml(bundled("recipes/realcomm.toml"))["rings"]
     played: dict[Condition, dict[str, np.ndarray]] = {}
     for split in SPLITS:

@@ -62,7 +62,7 @@ def run_demo(
         claim(folder)
         with exclusive(folder):
             on_step("Simulating calls")
-            replace_files(folder, corpus.name, make_corpus(voices, caveat, workers))
+            replace_files(folder, corpus.name, make_corpus(voices, caveat, workers, one_voice_each=speech is None))
 
             on_step("Checking the corpus and building the release")
             # A stretch of someone's own recordings may be too hard to recognise after a call.
