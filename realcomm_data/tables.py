@@ -33,7 +33,8 @@ def read_text(path: Path, name: str | None = None, limit: int = MAX_BYTES) -> st
     name = name or str(path)
     _check_size(path, name, limit)
     data = path.read_bytes()
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+    line_ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\0\n")  # also in UTF-16
+    if line_ends > MAX_ROWS:
         raise _too_many_rows(name)
     stretches = range(0, len(data) - MAX_LINE_BYTES, MAX_LINE_BYTES)
     if any(all(data.find(end, at, at + MAX_LINE_BYTES) < 0 for end in b"\n\r") for at in stretches):

@@ -18,7 +18,7 @@ NUMERIC = [
     "bandwidth_hz",
     "original_sample_rate",
 ]
-KINDS, MOST_KINDS = ("original_sample_rate", "original_codec"), 10
+KINDS = ("original_sample_rate", "original_codec")
 PERMUTATIONS = 999
 ALPHA = 0.01
 USEFUL_EER = 0.45
@@ -36,7 +36,7 @@ def shortcut_table(rows: pd.DataFrame) -> pd.DataFrame:
     slices = {name: rows["domain"] == name for name in ("digital", "call")}
     slices |= {name: rows["configuration"] == name for name in CONFIGURATIONS}
     features = [(name, rows[name]) for name in NUMERIC]
-    features += [(name, rows[name] == kind) for name in KINDS for kind in _commonest(rows[name])]
+    features += [(name, rows[name] == kind) for name in KINDS for kind in sorted(set(rows[name]))]
     results, rank_sums = [], []
     for name, chosen in ((name, mask.to_numpy()) for name, mask in slices.items()):
         is_bonafide = bonafide[chosen]
@@ -57,10 +57,6 @@ def shortcut_table(rows: pd.DataFrame) -> pd.DataFrame:
         table["p_value"] = (statistics.max(axis=1)[:, None] >= statistics[0]).mean(axis=0)
     table = table.sort_values("eer", kind="stable").drop_duplicates(["slice", "feature"]).sort_index()
     return table.assign(shortcut=(table["p_value"] <= ALPHA) & (table["eer"] < USEFUL_EER)).reset_index(drop=True)
-
-
-def _commonest(kinds: pd.Series) -> pd.Index:
-    return kinds.value_counts().sort_index().nlargest(MOST_KINDS).index
 
 
 def shortcut_findings(table: pd.DataFrame) -> Iterator[Finding]:

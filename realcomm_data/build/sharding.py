@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import xxhash
 
-from ..files import uncache
+from ..files import quick_digest, uncache
 from ..listening.listener import Listener
 from ..randomness import digest
 from ..recipe import Recipe
@@ -92,6 +91,6 @@ def _plans(rows: pd.DataFrame, recipe: Recipe, listener: Listener) -> Iterator[S
         with pa.ipc.new_stream(sink, table.schema) as stream:
             stream.write_table(table.take(places))
         packed = sink.getvalue().to_pybytes()
-        key = digest(FORMAT_VERSION, space.settings, split, xxhash.xxh3_128_hexdigest(packed))
+        key = digest(FORMAT_VERSION, space.settings, split, quick_digest(packed))
         path = f"data/{'-'.join(filter(None, (domain, split, condition, key[:16])))}.parquet"
         yield ShardPlan(key, path, domain, split, condition or None, packed, schema, [audio[i] for i in places], space)

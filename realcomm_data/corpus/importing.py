@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import xxhash
 
-from ..files import PathLike, exclusive, write_file
+from ..files import PathLike, exclusive, quick_digest, write_file
 from ..findings import DataError, Finding, Result, UsageError, count, errors, some, stop_on_errors
 from ..progress import progress
 from ..randomness import digest
@@ -120,7 +119,7 @@ def _tables(foreign: Foreign, mapping: Recipe, recipe: Recipe) -> tuple[dict[str
         for (split, row), column in progress("Reading", len(table), items=table["column"].items()):
             audio, ending = foreign.audio(column, split, row)
             # Named by content: the dataset's file names may hold phone numbers.
-            name = xxhash.xxh3_128_hexdigest(audio)
+            name = quick_digest(audio)
             paths.append(f"imported/{name[:2]}/{name}{ending}")
         table = table.assign(path=pd.Series(paths, table.index, object))
         tables[kind] = table.drop_duplicates([*KEYS[kind], "path", "label", SPLIT])

@@ -19,6 +19,10 @@ Item = TypeVar("Item")
 MOST_THREADS = 8
 
 
+def usual_threads() -> int:
+    return min(cpu_count(), MOST_THREADS)
+
+
 class Epoch:
     """A number in shared memory, so that a DataLoader's persistent workers see it change."""
 
@@ -72,7 +76,7 @@ class Batched(ABC, Generic[Item]):
 
         The shuffled order depends on the seed (that of `load` unless given) and the epoch alone.
         """
-        jobs = min(cpu_count(), MOST_THREADS) if jobs is None else jobs
+        jobs = usual_threads() if jobs is None else jobs
         require_positive("the batch size", size)
         require_positive("jobs", jobs)
         epoch = self.epoch if epoch is None else int(epoch)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from ..analysis.pretrained import Pretrained
@@ -17,7 +16,7 @@ from ..audio.decode import RATE
 from ..files import PathLike, check_output, read_span, write_file
 from ..findings import DataError, UsageError
 from ..randomness import digest
-from ..release.epochs import MOST_THREADS
+from ..release.epochs import usual_threads
 from .features import KINDS, Features
 
 FORMAT = "realcomm-detector"
@@ -117,7 +116,7 @@ class ReferenceDetector:
             return self.classifier(self.scaler(self.features(clip), language)).mean(dtype=np.float64)
 
         # A thread for each clip is quicker than several for each of its small products.
-        with _blas().limit(limits=1), ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
+        with _blas().limit(limits=1), ThreadPoolExecutor(usual_threads()) as threads:
             return np.array(list((threads.map if len(clips) > 1 else map)(one, clips, spoken)))
 
     def score_rows(self, values: np.ndarray, languages: Sequence[str] | np.ndarray | None) -> np.ndarray:
@@ -131,7 +130,10 @@ class ReferenceDetector:
     def _languages(self, languages: Sequence[str] | np.ndarray | None, count: int) -> np.ndarray:
         if languages is None and self.needs_language:
             raise UsageError("this model normalises by language; give each clip's language")
-        return np.array([""] * count if languages is None else languages, object)
+        spoken = np.array([""] * count if languages is None else languages, object)
+        if spoken.shape != (count,):
+            raise UsageError(f"give a list with one language for each clip, {count:,} in all")
+        return spoken
 
     def save(self, path: Path) -> None:
         check_model_path(path)

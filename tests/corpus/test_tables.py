@@ -89,6 +89,16 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path):
         tables.read_table(path, ROWS[0])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_rows_are_counted_whatever_ends_them(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    (path := tmp_path / "t.csv").write_bytes("a\r\nb\rc\n".encode(encoding))
+    assert tables.read_text(path).split() == ["a", "b", "c"]
+    path.write_bytes("a\rb\rc\nd\n".encode(encoding))
+    with pytest.raises(rc.DataError, match="more than 3 rows"):
+        tables.read_text(path)
+
+
 def test_an_endless_line_is_refused_unparsed(tmp_path):
     (path := tmp_path / "t.csv").write_text(delimited(ROWS) + "," * 3 * tables.MAX_LINE_BYTES)
     with pytest.raises(rc.DataError, match="a line of over"):

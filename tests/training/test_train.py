@@ -45,6 +45,8 @@ def test_a_score_does_not_depend_on_its_batch(planted, features):
     detector = rc.train(planted, features=features, components=4, by_language=True).detector
     single, batched = (rc.score(planted, detector, config="digital", batch_size=size).scores for size in (1, 7))
     assert single.equals(batched)
+    with pytest.raises(rc.UsageError, match="one language for each clip"):
+        detector([np.ones(800, np.float32)] * 2, ["en"])
 
 
 def test_training_calls_mend_a_channel_that_defeats_the_digital_model(planted):
